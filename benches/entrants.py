@@ -1,0 +1,152 @@
+"""Each library's ways to do a case. A library is imported only in the process that runs it."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy_peer
+from cases import Case
+from datasets import Matrix
+from exactness import Answer
+from scipy import sparse
+
+# A covariance matrix with more columns than this takes minutes to decompose, if it fits at all.
+MOST_COVARIANCE_COLUMNS = 10_000
+
+
+class Entrant(NamedTuple):
+    """`run` is timed; `read` turns its result into an answer, off the clock."""
+
+    variant: str
+    run: Callable[[Matrix], Any]
+    read: Callable[[Any], Answer] = Answer._make
+
+
+def fastpca_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
+    from fastpca import PCA, KernelPCA
+
+    if case.kernel:
+        model = partial(KernelPCA, case.n_components, kernel="rbf")
+        yield Entrant("default", partial(_fit_transform, model), _read_kernel_scores)
+    else:
+        model = partial(PCA, **case.fastpca_options)
+        yield Entrant("default", partial(_fit_transform, model), _read_model)
+
+
+def numpy_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
+    if case.kernel:
+        return
+    short_side = min(data.shape)
+    solvers = {"eigsh": numpy_peer.arpack, "subset_by_index": numpy_peer.subset_by_index}
+    if case.is_threshold or short_side <= 2_000:
+        solvers["eigh"] = numpy_peer.all_pairs
+    if not case.is_threshold and short_side > 2_000:
+        yield Entrant("eigsh on the data", partial(numpy_peer.on_products, case))
+    for name, solve in solvers.items():
+        yield Entrant(name, partial(numpy_peer.on_gram_matrix, case, solve))
+
+
+def sklearn_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
+    from sklearn.decomposition import PCA, KernelPCA
+
+    if case.kernel:
+        # "dense", which is also the default here, decomposes the whole kernel: about a minute.
+        for solver in ("arpack", "randomized"):
+            options = {"kernel": "rbf", "eigen_solver": solver, "random_state": 0}
+            model = partial(KernelPCA, case.n_components, **options)
+            yield Entrant(solver, partial(_fit_transform, model), _read_kernel_scores)
+        return
+    solvers = ["auto"]
+    # For sparse data, "auto" is ARPACK, and the sparse product X'X takes many times as long.
+    if not sparse.issparse(data):
+        if data.shape[1] <= MOST_COVARIANCE_COLUMNS:
+            solvers.append("covariance_eigh")
+        if not case.is_threshold:
+            solvers.append("arpack")
+    for solver in solvers:
+        yield _pipeline(case, PCA, solver)
+
+
+def intelex_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
+    # It accelerates the covariance of dense data, and hands the rest to scikit-learn.
+    if case.kernel or sparse.issparse(data) or data.shape[1] > MOST_COVARIANCE_COLUMNS:
+        return
+    from sklearnex.decomposition import PCA
+
+    warnings.simplefilter("ignore", FutureWarning)  # It calls deprecated parts of scikit-learn.
+
+    yield _pipeline(case, PCA, "covariance_eigh")
+
+
+def faiss_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
+    # It computes in float32, so it cannot be exact for anything else.
+    if data.dtype != np.float32 or sparse.issparse(data):
+        return
+    import faiss
+
+    n, d = data.shape
+    k = int(case.n_components)
+
+    def run(data: Matrix) -> tuple[Any, np.ndarray]:
+        model = faiss.PCAMatrix(d, k)
+        model.max_points_per_d = n  # No subsampling.
+        model.train(data)
+        return model, model.apply(data)
+
+    def read(result: tuple[Any, np.ndarray]) -> Answer:
+        model, scores = result
+        variances = faiss.vector_to_array(model.eigenvalues)[:k] / (n - 1)
+        return Answer(variances, faiss.vector_to_array(model.A).reshape(k, d), scores)
+
+    yield Entrant("PCAMatrix", run, read)
+
+
+# By distribution name, in the order they run.
+LIBRARIES = {
+    "numpy": numpy_entrants,
+    "scikit-learn": sklearn_entrants,
+    "scikit-learn-intelex": intelex_entrants,
+    "faiss-cpu": faiss_entrants,
+    "fastpca": fastpca_entrants,
+}
+
+
+def _pipeline(case: Case, pca_class: type, solver: str) -> Entrant:
+    from sklearn.impute import SimpleImputer
+    from sklearn.preprocessing import StandardScaler
+
+    def run(data: Matrix) -> tuple[Any, np.ndarray]:
+        if case.impute:
+            data = SimpleImputer().fit_transform(data)
+        if case.scale:
+            data = StandardScaler(copy=not case.impute).fit_transform(data)
+        options = {"svd_solver": solver, "copy": not case.scale, "random_state": 0}
+        model = pca_class(case.n_components, **options)
+        return model, model.fit_transform(data)
+
+    def read(result: tuple[Any, np.ndarray]) -> Answer:
+        variances, components, scores = _read_model(result)
+        # StandardScaler divides by n, the reference by n - 1.
+        shrink = 1 - 1 / len(scores) if case.scale else 1
+        return Answer(variances * shrink, components, scores * shrink**0.5)
+
+    return Entrant(solver, run, read)
+
+
+def _fit_transform(make_model: Callable[[], Any], data: Matrix) -> tuple[Any, np.ndarray]:
+    model = make_model()
+    return model, model.fit_transform(data)
+
+
+def _read_model(result: tuple[Any, np.ndarray]) -> Answer:
+    model, scores = result
+    return Answer(model.explained_variance_, model.components_, scores)
+
+
+def _read_kernel_scores(result: tuple[Any, np.ndarray]) -> Answer:
+    """A kernel score column is an eigenvector times the root of its eigenvalue."""
+    scores = result[1]
+    lengths = np.linalg.norm(scores, axis=0)
+    return Answer(lengths**2, (scores / lengths).T, scores)
