@@ -1,0 +1,1 @@
+"""Plots, summaries and the HTML report of an analysis."""

@@ -1,0 +1,76 @@
+"""The methods paragraph, and the code that repeats the analysis."""
+
+import math
+
+from fastpca import __version__
+from fastpca.report.summary import choice, size
+from fastpca.stats.notes import SCALINGS
+from fastpca.stats.results import Results
+from fastpca.stats.wording import counted, level, percent
+
+_ROTATIONS = {
+    "varimax": "varimax with Kaiser normalisation (Kaiser, 1958)",
+    "promax": "promax with power 4 (Hendrickson and White, 1964), from the normalised varimax",
+}
+
+
+def product() -> str:
+    return f"fastpca {__version__}"
+
+
+def adequacy_sentence(results: Results) -> str | None:
+    kmo, test = results.adequacy.kmo, results.adequacy.bartlett
+    if test is None:
+        return None
+    p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
+    return (
+        f"The Kaiser-Meyer-Olkin measure of sampling adequacy was {kmo:.2f}, and Bartlett's test "
+        f"of sphericity gave χ²({test.df}) = {test.statistic:,.1f}, {p_value}."
+    )
+
+
+def paragraph(results: Results) -> str:
+    data, model, options = results.data, results.model, results.options
+    sentences = [
+        f"Principal component analysis of {size(results)} was carried out with {product()}."
+    ]
+    if dropped := len(data.dropped_rows):
+        sentences.append(f"This excludes {counted(dropped, 'row')} with missing values.")
+    if filled := int(data.gaps[data.gaps < len(data.rows)].sum()):
+        sentences.append(
+            f"Missing values ({counted(filled, 'cell')}, {percent(filled / data.values.size)}) "
+            "were replaced by the mean of their variable."
+        )
+    if constant := int((model.column_variance_ == 0).sum()):
+        sentences.append(f"Of the variables, {constant:,} did not vary and contributed nothing.")
+    sentences.append(f"Each variable was {SCALINGS[model.scale]}; variances use the divisor n - 1.")
+    if adequacy := adequacy_sentence(results):
+        sentences.append(adequacy)
+    sentences.append(
+        f"We retained {counted(model.n_components_, 'component')}, {choice(results)}, "
+        f"explaining {percent(1 - results.projection_error, 1)} of the total variance."
+    )
+    sentences.append("Loadings are correlations between variables and components.")
+    if results.rotation:
+        sentences.append(f"They were rotated by {_ROTATIONS[results.rotation.method]}.")
+    tests = (
+        "Hotelling's T² (Beta limit; Tracy, Young and Mason, 1992)",
+        "the squared projection error (scaled χ² limit; Box, 1954)",
+    )
+    limits = results.fitted_monitor.limits
+    if used := [test for test, limit in zip(tests, limits, strict=True) if not math.isnan(limit)]:
+        sentences.append(
+            f"Rows were screened at the {level(options.confidence)} level with {' and '.join(used)}; "
+            f"this flagged {counted(int(results.outliers['flagged'].sum()), 'row')}, and none "
+            "was removed for it."
+        )
+    return " ".join(sentences)
+
+
+def code(results: Results) -> str:
+    source = results.data.source
+    arguments = "".join(f"    {k}={v!r},\n" for k, v in results.options.as_arguments().items())
+    table = (
+        f"table = fastpca.read_table({source!r})" if source else "# table: your data frame or array"
+    )
+    return f"import fastpca\n\n{table}\na = fastpca.analyze(\n    table,\n{arguments})\na.to_html('report.html')"

@@ -1,0 +1,127 @@
+"""Deciding which rows and columns of a table enter the fit, and keeping the reasons."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fastpca.stats.frames import (
+    as_frame,
+    as_matrix,
+    column_kinds,
+    find_columns,
+    find_gaps,
+    has_names,
+    require_numbers,
+)
+from fastpca.stats.options import Options
+from fastpca.stats.wording import counted, label_text, listed
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The numbers to fit, with the labels and the other columns of the same rows."""
+
+    values: NDArray[Any]
+    rows: "pd.Index[Any]"
+    variables: "pd.Index[Any]"
+    named: bool
+    group: "pd.Series[Any] | None"
+    supplementary: pd.DataFrame
+    left_out: dict[str, list[Hashable]]  # columns, by their role or by what they hold
+    dropped_rows: "pd.Index[Any]"
+    gaps: NDArray[np.int64]  # missing cells in each variable, among the rows used
+    source: str | None
+    reading_notes: list[str]
+
+
+def select(table: Any, options: Options) -> Dataset:
+    """Split a table into the variables of the fit and everything else."""
+    frame = as_frame(table)
+    source, reading_notes = frame.attrs.get("source"), list(frame.attrs.get("notes", ()))
+    frame = _with_index_as_columns(frame, options)
+    roles = _assign_roles(frame, options)
+    used = [position for position, role in enumerate(roles) if role == "numbers"]
+    left_out: dict[str, list[Hashable]] = {}
+    for name, role in zip(frame.columns, roles, strict=True):
+        if role != "numbers":
+            left_out.setdefault(role, []).append(name)
+    if len(frame) < 2:
+        raise ValueError(f"PCA needs at least 2 rows, and the table has {len(frame)}")
+    if not used:
+        reasons = "; ".join(f"{role}: {listed(names, limit=5)}" for role, names in left_out.items())
+        raise ValueError(f"no numeric column is left to analyse ({reasons or 'there is none'})")
+
+    def columns(names: list[Hashable] | None) -> pd.DataFrame:
+        return frame.iloc[:, list(dict.fromkeys(find_columns(frame.columns, names or [], "")))]
+
+    if options.label is not None:
+        frame = frame.set_axis(pd.Index(columns([options.label]).iloc[:, 0]))
+    numbers = frame if len(used) == frame.shape[1] else frame.iloc[:, used]
+    values = as_matrix(numbers)
+    gaps = find_gaps(values, frame.index, numbers.columns, allowed=options.missing != "error")
+    dropped_rows = frame.index[:0]
+    if options.missing == "drop":
+        # A column with no value at all is a constant, not a reason to drop every row.
+        incomplete = gaps[:, ~gaps.all(axis=0)].any(axis=1)
+        if (n_complete := np.count_nonzero(~incomplete)) < 2:
+            raise ValueError(
+                f"dropping rows with a missing cell leaves {counted(n_complete, 'row')}: "
+                "fill them with missing 'mean', or exclude the emptiest columns"
+            )
+        if incomplete.any():
+            dropped_rows = frame.index[incomplete]
+            frame, values, gaps = frame[~incomplete], values[~incomplete], gaps[~incomplete]
+    group = [] if options.group is None else [options.group]
+    return Dataset(
+        values=values,
+        rows=frame.index,
+        variables=numbers.columns,
+        named=has_names(table),
+        group=columns(group).iloc[:, 0] if group else None,
+        supplementary=columns([*group, *(options.supplementary or [])]),
+        left_out=left_out,
+        dropped_rows=dropped_rows,
+        gaps=gaps.sum(axis=0) if gaps.any() else np.zeros(len(used), dtype=np.int64),
+        source=None if source is None else str(source),
+        reading_notes=reading_notes,
+    )
+
+
+def _named_roles(options: Options) -> dict[str, list[Hashable]]:
+    """The columns named for each role. Of two roles for one column, the later is recorded."""
+    return {
+        "exclude": options.exclude or [],
+        "supplementary": options.supplementary or [],
+        "label": [] if options.label is None else [options.label],
+        "group": [] if options.group is None else [options.group],
+    }
+
+
+def _with_index_as_columns(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    """Let a role name the index too: a file's label column is read into it."""
+    wanted = {label_text(name) for names in _named_roles(options).values() for name in names}
+    wanted -= {label_text(name) for name in frame.columns}
+    for position, name in enumerate(frame.index.names):
+        if name is not None and label_text(name) in wanted:
+            frame = frame.copy(deep=False)
+            frame[name] = frame.index.get_level_values(position)
+    return frame
+
+
+def _assign_roles(frame: pd.DataFrame, options: Options) -> list[str]:
+    """For each column, the role that keeps it out of the fit, or else what it holds."""
+    roles: dict[int, str] = {}
+    if options.columns is not None:
+        chosen = set(find_columns(frame.columns, options.columns, "columns"))
+        roles = {
+            position: "columns" for position in range(frame.shape[1]) if position not in chosen
+        }
+    for role, names in _named_roles(options).items():
+        if names:
+            roles |= dict.fromkeys(find_columns(frame.columns, names, role), role)
+    if options.columns is not None:
+        require_numbers(frame.iloc[:, sorted(chosen - roles.keys())], "columns")
+    return [roles.get(position, kind) for position, kind in enumerate(column_kinds(frame))]

@@ -1,0 +1,150 @@
+"""Any table as a pandas frame, its columns found by name, and its numbers as one matrix."""
+
+import difflib
+import os
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fastpca.stats.wording import label_text, listed
+from numpy.typing import NDArray
+from pandas.api import types
+
+Floats = NDArray[np.float64]
+Positions = NDArray[np.intp]
+
+_BOXED_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+
+
+def has_names(table: Any) -> bool:
+    """Whether the table names its columns, as frames and record arrays do."""
+    if isinstance(table, np.ndarray):
+        return table.dtype.names is not None
+    if isinstance(table, list | tuple):
+        return bool(table) and isinstance(table[0], dict)
+    return True
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    """`table` as a pandas frame with distinct column names. An array's are x0, x1, ..."""
+    if isinstance(table, str | os.PathLike):
+        raise TypeError("expected a table, not a path: read the file with fastpca.read_table")
+    if isinstance(table, pd.DataFrame):
+        frame = table
+    elif not has_names(table):
+        if np.ndim(table) != 2:
+            raise ValueError(f"expected rows and columns, not an array of shape {np.shape(table)}")
+        frame = pd.DataFrame(table, copy=False).add_prefix("x")
+    elif isinstance(table, pd.Series | np.ndarray | dict | list | tuple):
+        frame = pd.DataFrame(table)
+    else:
+        frame = _from_other_library(table)
+    texts = pd.Index([label_text(name) for name in frame.columns])
+    if texts.has_duplicates:
+        raise ValueError(f"column names are repeated: {listed(texts[texts.duplicated()].unique())}")
+    return frame
+
+
+def _from_other_library(table: Any) -> pd.DataFrame:
+    import narwhals
+
+    frame = narwhals.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        raise TypeError(f"expected a data frame or a dense array, not {type(table).__name__}")
+    # Column by column, since polars needs pyarrow to make a pandas frame.
+    return pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+
+
+def find_columns(available: Iterable[Hashable], wanted: Iterable[Hashable], use: str) -> list[int]:
+    """Where each wanted name is. Names are compared as text, so 2020 finds '2020'."""
+    positions = {label_text(name): position for position, name in enumerate(available)}
+    texts = [label_text(name) for name in wanted]
+    absent = [text for text in texts if text not in positions]
+    if not absent:
+        return [positions[text] for text in texts]
+    others = {name.casefold(): name for name in positions.keys() - set(texts)}
+    nearest = difflib.get_close_matches(absent[0].casefold(), others, n=1)
+    message = f"{use}: the table has no column {listed(map(repr, absent), limit=5)}"
+    if nearest:
+        raise ValueError(f"{message}; did you mean {others[nearest[0]]!r}?")
+    raise ValueError(f"{message}; it has {listed(map(repr, positions), limit=5) or 'none'}")
+
+
+def column_kinds(frame: pd.DataFrame) -> list[str]:
+    """For each column: 'numbers', 'dates', 'categories', 'complex numbers' or 'text'."""
+    dtypes = frame.dtypes.tolist()
+    kinds = {dtype: _kind(dtype) for dtype in set(dtypes)}
+    return [kinds[dtype] or _boxed_kind(frame.iloc[:, j]) for j, dtype in enumerate(dtypes)]
+
+
+def _kind(dtype: Any) -> str | None:
+    if types.is_object_dtype(dtype):
+        return None
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "categories"
+    if types.is_complex_dtype(dtype):
+        return "complex numbers"
+    if types.is_numeric_dtype(dtype) or types.is_bool_dtype(dtype):
+        return "numbers"
+    return "dates" if dtype.kind in "mM" else "text"
+
+
+def _boxed_kind(column: "pd.Series[Any]") -> str:
+    inferred = types.infer_dtype(column.dropna())
+    if inferred in _BOXED_NUMBERS:
+        return "numbers"
+    return "dates" if inferred.startswith(("date", "period")) else "text"
+
+
+def require_numbers(frame: pd.DataFrame, use: str) -> None:
+    """Refuse a column that is not numeric, naming a cell of it that is no number."""
+    for position, kind in enumerate(column_kinds(frame)):
+        if kind != "numbers" and len(cells := frame.iloc[:, position].dropna()):
+            words = cells[pd.to_numeric(cells.astype(str), errors="coerce").isna()]
+            where = (
+                f" (row {label_text(words.index[0])} is {words.iloc[0]!r})" if len(words) else ""
+            )
+            name = label_text(frame.columns[position])
+            raise ValueError(f"{use}: column {name!r} holds {kind}, not numbers{where}")
+
+
+def as_matrix(frame: pd.DataFrame) -> NDArray[Any]:
+    """The numbers of a frame, missing cells as NaN; not a copy if they are one array already."""
+    dtypes = set(frame.dtypes)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return frame.to_numpy()
+    return frame.where(frame.notna()).to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def find_gaps(
+    values: NDArray[Any], rows: "pd.Index[Any]", columns: "pd.Index[Any]", *, allowed: bool
+) -> NDArray[np.bool_]:
+    """The mask of missing cells. An infinity, or a gap that is not allowed, is named."""
+    gaps: NDArray[np.bool_] = ~np.isfinite(values)
+    if gaps.any() and (refused := np.isinf(values) if allowed else gaps).any():
+        row, column = np.unravel_index(refused.argmax(), refused.shape)
+        cell = f"row {label_text(rows[row])}, column {label_text(columns[column])!r}"
+        if np.isinf(values[row, column]):
+            raise ValueError(f"{cell} is infinite: correct it, or make it a missing value")
+        raise ValueError(f"{cell} is missing: fill it, or analyse with missing 'mean' or 'drop'")
+    return gaps
+
+
+def component_names(count: int, prefix: str = "PC") -> list[str]:
+    return [f"{prefix}{number}" for number in range(1, count + 1)]
+
+
+def ratio(numerator: Any, denominator: Any) -> Floats:
+    """The quotient, with 0 where the denominator is: what has no variance explains none."""
+    quotient = np.zeros(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
+    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
+    return quotient
+
+
+def largest(values: NDArray[Any], count: int) -> Positions:
+    """The positions of the largest values along the last axis, largest first."""
+    if count >= values.shape[-1]:
+        return np.argsort(-values, axis=-1, kind="stable")
+    top = np.sort(np.argpartition(-values, count, axis=-1)[..., :count], axis=-1)
+    return np.take_along_axis(top, largest(np.take_along_axis(values, top, -1), count), -1)

@@ -1,0 +1,193 @@
+"""Judging rows against a fitted model: T2, SPE and the variables behind them."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from fastpca.estimators.archive import write_archive
+from fastpca.estimators.pca import PCA
+from fastpca.stats.frames import (
+    Floats,
+    as_frame,
+    as_matrix,
+    find_columns,
+    find_gaps,
+    has_names,
+    largest,
+    ratio,
+    require_numbers,
+)
+from fastpca.stats.limits import Limits
+from fastpca.stats.wording import counted, label_text
+from numpy.typing import NDArray
+
+_TOP_VARIABLES = 3
+_CELLS_AT_ONCE = 1_000_000
+
+
+class Breakdown(NamedTuple):
+    """Rows by variables. Along a row, `t2` adds up to its T2 and `spe` to its SPE."""
+
+    deviation: Floats  # from the mean, in prepared units
+    t2: Floats
+    spe: Floats
+
+    def blame(self, limits: Limits) -> Floats:
+        """Each variable's part in the statistics that are over their limits, in limits."""
+        parts = (self.t2 / limits.t2, self.spe / limits.spe)
+        over = [part.sum(axis=1, keepdims=True) > 1 for part in parts]
+        within = ~(over[0] | over[1])
+        blame = np.zeros_like(self.t2)
+        for part, is_over in zip(parts, over, strict=True):
+            blame += np.where((is_over | within) & ~np.isnan(part), part, 0)
+        return blame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Monitor:
+    """A fitted model with its limits for new rows. `analyze(...).monitor` makes one."""
+
+    model: PCA
+    variables: list[str]
+    limits: Limits
+    confidence: float
+    label: str | None = None  # the column that names the rows
+
+    def check(self, table: Any) -> pd.DataFrame:
+        """For each row: t2, spe, their limits, flagged, and the top variables if flagged."""
+        values, rows = self._match(table)
+        if not len(values):
+            return self.judge(values, rows, np.empty((0, self.model.n_components_)), np.empty(0))
+        return self.judge(values, rows, self.model.transform(values), self.model.row_errors(values))
+
+    def explain(self, table: Any, row: Any) -> pd.DataFrame:
+        """Each variable's part in the T2 and SPE of the row labelled `row`, largest first."""
+        values, rows = self._match(table)
+        return self.explain_values(values[find_row(rows, row)])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and its limits to a file that `fastpca.load` reads."""
+        own = {
+            "monitor_variables": np.array(self.variables, dtype=np.str_),
+            "monitor_limits": np.array(self.limits),
+            "monitor_confidence": np.array(self.confidence),
+            "monitor_label": np.array([] if self.label is None else [self.label], dtype=np.str_),
+        }
+        write_archive(path, "monitor", {**self.model.to_arrays(), **own})
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """The monitor that `save` wrote. Raises ValueError or KeyError if it is damaged."""
+        model = PCA.from_arrays(dict(arrays))
+
+        def read(name: str, kind: str, *shapes: tuple[int, ...]) -> Any:
+            array = arrays[f"monitor_{name}"]
+            if array.dtype.kind != kind or array.shape not in shapes:
+                raise ValueError(f"monitor_{name} has the wrong type or shape")
+            return array.tolist()
+
+        variables = read("variables", "U", (model.n_features_in_,))
+        limits = Limits(*read("limits", "f", (2,)))
+        confidence = read("confidence", "f", ())
+        if len(set(variables)) < len(variables):
+            raise ValueError("monitor_variables repeats a name")
+        if not (0 < limits.t2 < math.inf and (math.isnan(limits.spe) or 0 < limits.spe < math.inf)):
+            raise ValueError("monitor_limits are not positive numbers")
+        if not 0 < confidence < 1:
+            raise ValueError("monitor_confidence is not between 0 and 1")
+        return cls(model, variables, limits, confidence, *read("label", "U", (0,), (1,)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Monitor of {counted(len(self.variables), 'variable')}, "
+            f"{counted(self.model.n_components_, 'component')}, confidence {self.confidence}>"
+        )
+
+    def judge(
+        self, values: NDArray[Any], rows: "pd.Index[Any]", scores: NDArray[Any], spe: Floats
+    ) -> pd.DataFrame:
+        """The table of `check`, for rows whose scores and errors are known."""
+        weights = ratio(1, self.model.explained_variance_)
+        t2 = np.einsum("ij,j,ij->i", scores, weights, scores)
+        flagged = (t2 > self.limits.t2) | (spe > self.limits.spe)
+        top_variables = np.full(len(rows), "", dtype=object)
+        positions, step = np.flatnonzero(flagged), max(1, _CELLS_AT_ONCE // values.shape[1])
+        for start in range(0, len(positions), step):
+            chunk = positions[start : start + step]
+            top_variables[chunk] = self._name_causes(values[chunk])
+        columns = {
+            "t2": t2,
+            "spe": spe,
+            "t2_limit": self.limits.t2,
+            "spe_limit": self.limits.spe,
+            "flagged": flagged,
+            "top_variables": top_variables,
+        }
+        return pd.DataFrame(columns, index=rows)
+
+    def break_down(self, values: NDArray[Any]) -> Breakdown:
+        """Split the T2 and SPE of some rows among the variables."""
+        model = self.model
+        deviation = np.nan_to_num((values - model.mean_) / model.scale_, copy=False)
+        scores = deviation @ model.components_.T
+        t2 = deviation * (ratio(scores, model.explained_variance_) @ model.components_)
+        return Breakdown(deviation, t2, (deviation - scores @ model.components_) ** 2)
+
+    def explain_values(self, row: NDArray[Any]) -> pd.DataFrame:
+        """The table of `explain`, for one row's values."""
+        parts = self.break_down(row[np.newaxis])
+        columns = {
+            "value": row,
+            "mean": self.model.mean_,
+            "z": self.z_scores(parts.deviation[0]),
+            "t2": parts.t2[0],
+            "spe": parts.spe[0],
+        }
+        table = pd.DataFrame(columns, index=self.variables)
+        return table.iloc[largest(parts.blame(self.limits)[0], len(table))]
+
+    def z_scores(self, deviation: Floats) -> Floats:
+        """Deviations in standard deviations; NaN for a column that was constant."""
+        variance = self.model.column_variance_
+        return deviation / np.sqrt(np.where(variance > 0, variance, np.nan))
+
+    def _name_causes(self, values: NDArray[Any]) -> list[str]:
+        blame = self.break_down(values).blame(self.limits)
+        top = largest(blame, _TOP_VARIABLES)
+        parts = np.take_along_axis(blame, top, axis=1)
+        # Beside one wild sensor, naming the runners-up would send the reader the wrong way.
+        matters = parts >= parts[:, :1] / 10
+        names = np.array(self.variables, dtype=object)[top]
+        return [", ".join(row[keep]) for row, keep in zip(names, matters, strict=True)]
+
+    def _match(self, table: Any) -> tuple[NDArray[Any], "pd.Index[Any]"]:
+        """The table's values in the model's column order, and its row labels."""
+        frame = as_frame(table)
+        if not has_names(table) and frame.shape[1] == len(self.variables):
+            frame = frame.set_axis(self.variables, axis=1)
+        elif not has_names(table) and not set(self.variables) <= set(frame.columns):
+            raise ValueError(
+                f"the array has {counted(frame.shape[1], 'column')}, "
+                f"and the model has {len(self.variables):,}"
+            )
+        if self.label in (names := [label_text(name) for name in frame.columns]):
+            frame = frame.set_axis(pd.Index(frame.iloc[:, names.index(str(self.label))]))
+        numbers = frame.iloc[:, find_columns(names, self.variables, "the model's variables")]
+        require_numbers(numbers, "the model's variables")
+        values = as_matrix(numbers)
+        find_gaps(values, frame.index, numbers.columns, allowed=self.model.missing != "error")
+        return values, frame.index
+
+
+def find_row(rows: "pd.Index[Any]", label: Any) -> int:
+    """The position of the one row that has this label."""
+    if label not in rows:
+        raise ValueError(f"no row is labelled {label!r}")
+    positions = np.atleast_1d(np.arange(len(rows))[rows.get_loc(label)])
+    if len(positions) > 1:
+        raise ValueError(f"{len(positions):,} rows are labelled {label!r}: give each its own label")
+    return int(positions[0])

@@ -1,0 +1,58 @@
+"""What the user asked of an analysis."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+ROTATIONS = ("varimax", "promax")
+MISSING = ("mean", "drop", "error")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `analyze`, checked as far as they can be without the data."""
+
+    n_components: int | float | str | None
+    scale: bool | str
+    missing: str
+    group: Hashable
+    label: Hashable
+    columns: list[Hashable] | None
+    exclude: list[Hashable] | None
+    supplementary: list[Hashable] | None
+    rotation: str | None
+    confidence: float
+
+    def __post_init__(self) -> None:
+        if self.missing not in MISSING:
+            raise ValueError(f"missing must be 'mean', 'drop' or 'error', not {self.missing!r}")
+        if self.rotation not in (None, *ROTATIONS):
+            raise ValueError(f"rotation must be 'varimax' or 'promax', not {self.rotation!r}")
+        if not (isinstance(self.confidence, Real) and 0.5 <= self.confidence < 1):
+            raise ValueError(f"confidence must be from 0.5 to below 1, not {self.confidence!r}")
+        for role in ("group", "label"):
+            if not isinstance(name := getattr(self, role), Hashable):
+                raise TypeError(f"{role} must be one column's name, not a {type(name).__name__}")
+
+    def as_arguments(self) -> dict[str, Any]:
+        """The keyword arguments that repeat the analysis, as plain Python values."""
+        given = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        return {k: v for k, v in given.items() if v is not None or k == "n_components"}
+
+
+def name_list(names: Iterable[Hashable] | Hashable) -> list[Hashable] | None:
+    """One name or several as a list; None stays None."""
+    if names is None:
+        return None
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    return value if isinstance(value, int | float | tuple | None) else str(value)

@@ -1,0 +1,245 @@
+"""The tables of an analysis, each computed when it is first asked for."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fastpca.estimators.pca import PCA
+from fastpca.estimators.rules import RULES, count_for_rule, parallel_work
+from fastpca.estimators.threshold import count_for_share
+from fastpca.stats import limits, notes
+from fastpca.stats.adequacy import Adequacy, assess
+from fastpca.stats.dataset import Dataset
+from fastpca.stats.frames import Floats, component_names, ratio
+from fastpca.stats.limits import Limits
+from fastpca.stats.monitor import Monitor, find_row
+from fastpca.stats.options import Options
+from fastpca.stats.rotation import Rotation, rotate
+from fastpca.stats.supplementary import Supplementary
+from fastpca.stats.wording import label_text
+
+THRESHOLDS = (0.85, 0.90, 0.95, 0.99)
+SEED = 0
+PARALLEL_BUDGET = 10**9
+# An SPE under this share of the total variance is rounding, even in single precision.
+_ROUNDING = 1e-10
+
+
+class Results:
+    """A fitted model and everything that follows from it."""
+
+    def __init__(self, data: Dataset, options: Options) -> None:
+        self.data, self.options = data, options
+        # Rows were dropped already, if that was asked; a gap in a new row is still filled.
+        missing = "error" if options.missing == "error" else "mean"
+        named = pd.DataFrame(data.values, columns=data.variables, copy=False)
+        estimator = PCA(scale=options.scale, missing=missing, random_state=SEED)
+        self.full_model = estimator.fit(named if data.named else data.values)
+        self.rank = int(np.count_nonzero(self.full_model.explained_variance_))
+        if not self.rank:
+            raise ValueError("every column is constant, so there is no variance to analyse")
+        wanted = self.rank if options.n_components is None else options.n_components
+        self.model = self.full_model.truncate(wanted)
+        self._n_real = min(self.model.n_components_, self.rank)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What was done to the data, and then the cautions, in plain sentences."""
+        return notes.describe(self.data, self.model) + self.cautions
+
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What in the data may make the result mislead, such as one dominant column."""
+        return notes.caution(self.data, self.model)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """Every column's use; for the variables also cells missing, mean and divisor."""
+        return notes.column_table(self.data, self.model)
+
+    @property
+    def dropped_rows(self) -> "pd.Index[Any]":
+        """The labels of the rows that missing="drop" left out."""
+        return self.data.dropped_rows
+
+    @cached_property
+    def variance(self) -> pd.DataFrame:
+        """Eigenvalue, share and cumulative share of every component, kept or not."""
+        shares = self.full_model.explained_variance_ratio_
+        columns = {
+            "eigenvalue": self.full_model.explained_variance_,
+            "share": shares,
+            "cumulative": np.minimum(shares.cumsum(), 1),
+        }
+        return pd.DataFrame(columns, index=component_names(len(shares)))
+
+    @property
+    def projection_error(self) -> float:
+        """The share of the variance that the kept components leave out."""
+        return float(self.full_model.explained_variance_ratio_[self._n_real :].sum())
+
+    @cached_property
+    def rules(self) -> "pd.Series[int]":
+        """The k that each threshold and rule suggests. `omitted` says why one is absent."""
+        counts = {rule: k for rule, k in self._rule_outcomes.items() if isinstance(k, int)}
+        return pd.Series(counts, name="k").rename_axis("rule")
+
+    @cached_property
+    def omitted(self) -> dict[str, str]:
+        """Each statistic that does not apply, with the reason."""
+        reasons = {
+            str(rule): why for rule, why in self._rule_outcomes.items() if isinstance(why, str)
+        }
+        if self.adequacy.reason:
+            reasons["adequacy"] = self.adequacy.reason
+        if self.options.rotation and self.rotation is None:
+            reasons["rotation"] = "there is only one component"
+        if math.isnan(self.fitted_monitor.limits.t2):
+            reasons["t2_limit"] = "with this many components, every row has the same T²"
+        if math.isnan(self.fitted_monitor.limits.spe):
+            reasons["spe_limit"] = "the kept components leave no projection error"
+        return reasons
+
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        """The correlation of each variable with each kept component."""
+        return self._label(self.model.loadings_, self.data.variables)
+
+    @cached_property
+    def communalities(self) -> "pd.Series[float]":
+        """The share of each variable's variance that the kept components hold."""
+        return pd.Series(self.model.communalities_, index=self.data.variables, name="communality")
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """Each variable's part in each component, in percent."""
+        real = self.model.explained_variance_ > 0
+        return self._label(100 * real * self.model.components_.T**2, self.data.variables)
+
+    @cached_property
+    def cos2(self) -> pd.DataFrame:
+        """The share of each variable's variance that each component holds."""
+        return self.loadings**2
+
+    @cached_property
+    def rotation(self) -> Rotation | None:
+        """The rotation that was asked for, with its variances and correlations."""
+        if self.options.rotation is None or self._n_real < 2:
+            return None
+        loadings = self.loadings.iloc[:, : self._n_real]
+        return rotate(loadings, self.model.column_variance_, self.options.rotation)
+
+    @property
+    def rotated(self) -> pd.DataFrame | None:
+        """The rotated loadings; None without a rotation."""
+        return self.rotation.loadings if self.rotation else None
+
+    @cached_property
+    def rotated_scores(self) -> pd.DataFrame | None:
+        """Each row's scores on the rotated components, with variance 1."""
+        if self.rotation is None:
+            return None
+        deviations = np.sqrt(self.model.explained_variance_[: self._n_real, np.newaxis])
+        weights = np.linalg.inv(self.rotation.matrix).T / deviations
+        scores = self.scores.to_numpy()[:, : self._n_real] @ weights
+        return pd.DataFrame(scores, self.data.rows, self.rotation.loadings.columns, copy=False)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Each row's coordinates on the kept components."""
+        return self._label(self.model.transform(self.data.values), self.data.rows)
+
+    @cached_property
+    def row_contributions(self) -> pd.DataFrame:
+        """Each row's part in each component's variance, in percent."""
+        totals = (len(self.data.rows) - 1) * self.model.explained_variance_
+        return self._label(ratio(self.scores.to_numpy() ** 2, totals / 100), self.data.rows)
+
+    @cached_property
+    def row_cos2(self) -> pd.DataFrame:
+        """The share of each row's squared distance from the centre that each component shows."""
+        squares = self.scores.to_numpy() ** 2
+        distances = squares.sum(axis=1) + self._errors
+        return self._label(ratio(squares, distances[:, np.newaxis]), self.data.rows)
+
+    @cached_property
+    def adequacy(self) -> Adequacy:
+        """KMO and Bartlett's test of the correlation matrix."""
+        return assess(self.data, self.full_model)
+
+    @cached_property
+    def supplementary(self) -> Supplementary:
+        """The group and the supplementary columns, related to the kept components."""
+        return Supplementary(self.data, self.model, self.scores)
+
+    @cached_property
+    def outliers(self) -> pd.DataFrame:
+        """For each row: t2, spe, their limits, flagged, and the top variables if flagged."""
+        scores = self.scores.to_numpy()
+        return self.fitted_monitor.judge(self.data.values, self.data.rows, scores, self._errors)
+
+    def explain(self, row: Any) -> pd.DataFrame:
+        """Each variable's part in the T2 and SPE of the row labelled `row`, largest first."""
+        return self.fitted_monitor.explain_values(self.data.values[find_row(self.data.rows, row)])
+
+    @cached_property
+    def fitted_monitor(self) -> Monitor:
+        """The monitor with the limits for the rows that were fitted."""
+        confidence, label = float(self.options.confidence), self.options.label
+        t2 = limits.t2_fitted(len(self.data.rows), self._n_real, confidence)
+        spe = limits.spe_box(self._errors, confidence) if self._errors.any() else math.nan
+        names = [label_text(name) for name in self.data.variables]
+        label_name = None if label is None else label_text(label)
+        return Monitor(self.model, names, Limits(t2, spe), confidence, label_name)
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        """The model with the limits for new rows; it can be saved."""
+        fitted, (n, d) = self.fitted_monitor, self.data.values.shape
+        if self._errors.any():
+            discarded = self.full_model.explained_variance_[self._n_real :]
+            spe = max(fitted.limits.spe, limits.spe_jackson_mudholkar(discarded, fitted.confidence))
+        elif self.model.n_components_ < min(n - 1, d):
+            # The fitted rows obey an exact relation, and a new row that breaks it is abnormal.
+            spe = _ROUNDING * self.model.total_variance_
+        else:
+            spe = math.nan
+        return replace(
+            fitted, limits=Limits(limits.t2_new(n, self._n_real, fitted.confidence), spe)
+        )
+
+    @cached_property
+    def _errors(self) -> Floats:
+        if self._n_real == self.rank:
+            return np.zeros(len(self.data.rows))
+        return np.asarray(self.model.row_errors(self.data.values), dtype=np.float64)
+
+    @cached_property
+    def _rule_outcomes(self) -> dict[float | str, int | str]:
+        """Each rule's k, or the reason why it has none."""
+        spectrum, total = self.full_model.explained_variance_, self.model.total_variance_
+        outcomes: dict[float | str, int | str] = {
+            share: count_for_share(spectrum, total, share) for share in THRESHOLDS
+        }
+        variances, n = self.model.column_variance_, len(self.data.rows)
+        too_costly = parallel_work(n, int(np.count_nonzero(variances))) > PARALLEL_BUDGET
+        for rule in RULES:
+            if rule == "parallel" and too_costly and self.options.n_components != rule:
+                outcomes[rule] = (
+                    f"a draw would cost over {PARALLEL_BUDGET:,} multiplications, the budget "
+                    "(about 1,000 variables); it is run if it is the rule asked for"
+                )
+                continue
+            try:
+                outcomes[rule] = count_for_rule(rule, spectrum, variances, n, SEED)
+            except ValueError as error:
+                outcomes[rule] = str(error)
+        return outcomes
+
+    def _label(self, values: Any, index: "pd.Index[Any]") -> pd.DataFrame:
+        return pd.DataFrame(
+            values, index=index, columns=component_names(values.shape[1]), copy=False
+        )
