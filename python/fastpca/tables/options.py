@@ -1,0 +1,89 @@
+"""The choices that override what the reader would work out for itself."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
+_SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()} | {r"\t": "\t", r"\s+": " "}
+
+
+@dataclass
+class Options:
+    """The keywords of `read_table`, which documents them."""
+
+    sep: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    header: bool | None = None
+    sheet: str | int | None = None
+    skip_rows: str | int | Iterable[int] = ()
+    pad_rows: bool = False
+    keep_totals: bool = False
+    na: Sequence[str] = ()
+    label: str | None = None
+    text: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    variables: Sequence[str] | None = None
+    others: Sequence[str] = ()
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        self.na, self.text, self.numeric, self.others = map(
+            _as_texts, (self.na, self.text, self.numeric, self.others)
+        )
+        if self.variables is not None:
+            self.variables = _as_texts(self.variables)
+        if self.sep is not None:
+            self.sep = _SEPARATORS.get(self.sep, self.sep)
+            if len(self.sep) != 1 or not self.sep.isascii() or self.sep in '"\r\n':
+                names = ", ".join(SEPARATOR_NAMES.values())
+                raise ValueError(f"--sep takes one ASCII character or one of {names}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError("--decimal takes '.' or ','")
+        if self.thousands not in (None, ".", ",", " ", "'"):
+            raise ValueError("--thousands takes ',', '.', a space or an apostrophe")
+        if self.thousands in (".", ","):
+            if self.decimal == self.thousands:
+                raise ValueError("--decimal and --thousands must differ")
+            self.decimal = "," if self.thousands == "." else "."
+        if self.header is not None and not isinstance(self.header, bool):
+            raise TypeError("header takes True, False or None; skip_rows leaves out rows above it")
+        self.skipped = _as_ranges(self.skip_rows)
+
+    def skips(self, line: int) -> bool:
+        return any(line in lines for lines in self.skipped)
+
+    @cached_property
+    def must_be_numeric(self) -> frozenset[str]:
+        return frozenset((*self.numeric, *(self.variables or ())))
+
+    def may_hold_words(self, name: str) -> bool:
+        return name not in self.must_be_numeric and (
+            self.variables is not None or name in self.others
+        )
+
+
+def _as_texts(values: str | Iterable[object]) -> tuple[str, ...]:
+    return tuple(
+        map(
+            str,
+            values if isinstance(values, Iterable) and not isinstance(values, str) else [values],
+        )
+    )
+
+
+def _as_ranges(rows: str | int | Iterable[int]) -> list[range]:
+    ranges = []
+    for part in (
+        part
+        for text in _as_texts(str(rows) if isinstance(rows, int) else rows)
+        for part in text.split(",")
+    ):
+        match = re.fullmatch(r"([1-9]\d*)(?:-(\d+))?", part.strip())
+        if not match or not (lines := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            raise ValueError(f"--skip-rows takes line numbers from 1, as in 1-3,40, not {part!r}")
+        ranges.append(lines)
+    return ranges

@@ -1,0 +1,91 @@
+"""`read_table`: from a path to a data frame, whatever the format."""
+
+import os
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+from fastpca.tables.delimited import read_delimited
+from fastpca.tables.grid import Grid, to_frame
+from fastpca.tables.options import SEPARATOR_NAMES, Options
+from fastpca.tables.source import STANDARD_INPUT, first_bytes, open_source
+from fastpca.tables.text import open_text
+from fastpca.tables.typed import read_npy, read_parquet
+from fastpca.tables.wording import Notes
+from fastpca.tables.workbook import open_sheet
+
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook; save it as xlsx or CSV",
+    b"\xfd7zXZ": "compressed with xz; unpack it first",
+    b"BZh91AY": "compressed with bzip2; unpack it first",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it first",
+}
+
+
+def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+    """Read a local CSV, TSV, space-aligned, xlsx, .npy or Parquet file; "-" is standard input.
+
+    Row labels, if the file has any, are the index, as text. `attrs["source"]` is the file's name,
+    and `attrs["notes"]` says how it was read and what was left out. What is ambiguous raises a
+    ValueError that names the command's option: `--skip-rows` there is `skip_rows` here.
+
+    Parameters
+    ----------
+    sep, encoding, decimal, thousands : str
+        Worked out from the file unless given.
+    header : bool
+        Whether the table's first row holds names.
+    sheet : str or int
+        A workbook's sheet, by name or by number from 1.
+    skip_rows : int, list of int, or str such as "1-3,40"
+        The lines or sheet rows to leave out, numbered from 1.
+    pad_rows : bool
+        Read a row that is too short as missing its last cells.
+    keep_totals : bool
+        Keep a row that looks like totals.
+    na : list of str
+        More markers of a missing value.
+    label : str
+        The column of row labels.
+    text, numeric : list of str
+        Columns to keep as they are written, and columns that must be numbers.
+    variables, others : list of str
+        The only columns that will be analysed, or some that will not be. A column that will not be
+        analysed may mix words with numbers, and is then text.
+    progress : bool
+        Show progress if standard error is a terminal.
+    """
+    location = os.fspath(path)
+    source = "standard input" if location == STANDARD_INPUT else Path(location).name
+    chosen = Options(**options)
+    try:
+        with open_source(location) as stream:
+            grid, notes = _read_grid(stream, chosen)
+        frame = to_frame(grid, chosen, notes)
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from error.__cause__
+    frame.attrs = {"source": source, "notes": notes.sentences(), "has_header": grid.has_header}
+    return frame
+
+
+def _read_grid(stream: BinaryIO, options: Options) -> tuple[Grid, Notes]:
+    """Go by the content, since a pipe has no extension and an export often has the wrong one."""
+    start = first_bytes(stream, 8)
+    notes = Notes("row")
+    if start.startswith(b"PK\x03\x04"):
+        return read_delimited(open_sheet(stream, options, notes), options, notes), notes
+    if options.sheet is not None:
+        raise ValueError("--sheet applies only to a workbook")
+    if start.startswith(b"\x93NUMPY"):
+        return read_npy(stream, options, notes), notes
+    if start.startswith(b"PAR1\x15"):
+        return read_parquet(stream, options, notes), notes
+    for signature, advice in _OTHER_FORMATS.items():
+        if start.startswith(signature):
+            raise ValueError(f"it is {advice}")
+    text = open_text(stream, options)
+    notes = Notes("line")
+    separator = SEPARATOR_NAMES.get(text.sep, repr(text.sep))
+    notes.add(f"Read as {separator}-separated text in the encoding {text.encoding}.")
+    return read_delimited(text, options, notes), notes

@@ -1,0 +1,87 @@
+"""The names of the columns, and the column that names the rows."""
+
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+from fastpca.tables.options import Options
+from fastpca.tables.wording import Notes, quoted
+
+# Whole numbers under these names are never measurements.
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?id|id[ _.-].*|(sample|subject|patient|row|record|user)id|row[ _.]?names?)"
+    r"|.*[a-z]I[dD]|(?i:(sample|subject|patient|case|row|serial)[ _.]?(no\.?|nr\.?|number|#))"
+    r"|Unnamed: 0(\.\d+)?|\.\.\.1|#|№|.*(编号|序号|番号|번호)"
+)
+_DATE = re.compile(r"(?i:date|datetime|timestamp|datum|日期)")
+# These name the rows only in the first column: elsewhere they may be a count or a score.
+_MAYBE_IDENTIFIER = re.compile(
+    r"(?i:samples?|subject|patient|participant|respondent|specimen|case|obs|observation|record"
+    r"|row|index|name|label|key|code|nr\.?|no\.|s\.? ?no\.?|样本|样品|名称)|No|no"
+)
+
+
+def is_label_name(name: str) -> bool:
+    return any(pattern.fullmatch(name) for pattern in (_IDENTIFIER, _DATE, _MAYBE_IDENTIFIER))
+
+
+def is_identifier(name: str, cells: Sequence[str], *, first: bool) -> bool:
+    """Whether a column of digits holds codes rather than amounts."""
+    filled = [cell for cell in cells if cell]
+    if not filled or not "".join(filled).isdecimal():
+        return False
+    if _IDENTIFIER.fullmatch(name) or _DATE.fullmatch(name):
+        return True
+    return first and is_label_name(name) and len(set(filled)) == len(filled)
+
+
+def distinct_names(names: Sequence[str], notes: Notes, start: int = 0) -> list[str]:
+    """Call a nameless column V and its number from `start`, and a repeated name x.1, x.2."""
+    taken = set(names)
+    repeats: dict[str, int] = {}
+    distinct, renamed = [], []
+    for position, given in enumerate(names, 1 - start):
+        name = stem = given or f"V{position}"
+        if stem in repeats or (not given and stem in taken):
+            while name in taken:
+                repeats[stem] = repeats.get(stem, 0) + 1
+                name = f"{stem}.{repeats[stem]}"
+            renamed.append(f"{quoted(stem)} to {quoted(name)}")
+        repeats.setdefault(stem, 0)
+        taken.add(name)
+        distinct.append(name)
+    if renamed:
+        notes.add(f"Renamed columns whose name was taken: {', '.join(renamed)}.")
+    return distinct
+
+
+def label_column(
+    text: dict[str, "pd.Series[str]"], row_names: str | None, options: Options
+) -> str | None:
+    """The text column that best tells the rows apart, if any does.
+
+    `row_names` is the column, if any, that R or pandas wrote without a name.
+    """
+    if options.label is not None:
+        return options.label
+    if row_names is not None and not is_row_count(text[row_names]):
+        return row_names
+    named = [name for name in text if name != row_names and not re.match("Unnamed: |[.]{3}", name)]
+    identifiers = [name for name in named if _IDENTIFIER.fullmatch(name)]
+    others = [name for name in named if name not in options.text and name not in options.others]
+    for name in (*identifiers, *filter(is_label_name, others), *others):
+        if text[name].is_unique and text[name].all():
+            return name
+    # Replicates share a label, and a clock may stamp two rows alike.
+    mostly_distinct = [
+        name for name in others[:1] if 2 * text[name].nunique() > len(text[name]) + 1
+    ]
+    unnamed = [name for name in text if name not in named]
+    return next(iter((*identifiers, *unnamed, *mostly_distinct)), None)
+
+
+def is_row_count(cells: "pd.Series[str]") -> bool:
+    """Whether the cells only count the rows, from 0 or from 1."""
+    start = int(cells.iloc[0] == "1")
+    return cells.tolist() == list(map(str, range(start, start + len(cells))))

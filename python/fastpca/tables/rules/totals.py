@@ -1,0 +1,58 @@
+"""Rows that sum up the others, and would pass for the table's largest outlier."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_TOTAL = re.compile(
+    r"(?i)((grand|sub|column|overall)[ -]?)?(totals?|sum)( ?\(.*\))?:?"
+    r"|(summe|gesamt|gesamtergebnis|insgesamt|totale?|totaal|somme|suma|итого|всего):?"
+    r"|合计|总计|小计|总和|合計|総計|합계"
+)
+_STATISTIC = re.compile(
+    r"(?i)(mean|average|avg|median|std\.? ?dev|stdev|standard deviation|mittelwert|moyenne)[.:]?"
+    r"|平均值?|均值|.+ total|total .+"
+)
+_LAST_ROWS = 8
+_COLUMNS_JUDGED = 20
+_ROUNDING = 1e-3
+
+
+def totals_row(numbers: pd.DataFrame, text: dict[str, "pd.Series[str]"]) -> tuple[int, str] | None:
+    """The position of a row of totals and the sign that gives it away, if there is one."""
+    return next(_by_label(text), None) or _by_value(
+        numbers.iloc[:, :_COLUMNS_JUDGED].to_numpy(float)
+    )
+
+
+def _by_label(text: dict[str, "pd.Series[str]"]) -> Iterator[tuple[int, str]]:
+    for order, cells in enumerate(text.values()):
+        for position in range(max(len(cells) - _LAST_ROWS, 1), len(cells)):
+            cell = cells.iloc[position]
+            # "Average" may as well be a grade, but then other rows have it too.
+            named = _TOTAL.fullmatch(cell) or (order == 0 and _STATISTIC.fullmatch(cell))
+            if named and (cells == cell).sum() == 1:
+                yield position, f"it is labelled {cell!r}"
+        if order == 0:
+            subtotals = cells.isin(["Total", "TOTAL", "Subtotal", "Grand Total", "小计", "合计"])
+            for position in np.flatnonzero(subtotals).tolist():
+                yield position, f"it is labelled {cells.iloc[position]!r}"
+
+
+def _by_value(values: NDArray[np.float64]) -> tuple[int, str] | None:
+    if len(values) < 4:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = np.nansum(values, axis=0)
+        for position in (len(values) - 1, 0):
+            row = values[position]
+            stated = np.abs(row) > 0
+            equal = stated & (np.abs(sums - 2 * row) <= _ROUNDING * np.abs(row))
+            # A sum of one or two terms agrees by chance in sparse counts.
+            telling = (np.abs(values[:, equal]) > 0).sum(axis=0) > 3
+            if 2 * telling.sum() > stated.sum() and (telling.sum() > 1 or len(values) > 10):
+                return position, "its values are the sums of the other rows"
+    return None

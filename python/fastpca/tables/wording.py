@@ -1,0 +1,69 @@
+"""The phrases that the reader's notes and refusals share."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+_LONGEST_QUOTE = 60
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "...")
+
+
+def listed(names: Sequence[str], most: int | None = None) -> str:
+    shown = ", ".join(map(quoted, names[:most]))
+    return (
+        shown if most is None or len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def no_such(noun: str, name: str, known: Iterable[str]) -> ValueError:
+    """The error for a name that is not there, with the nearest one that is."""
+    by_folded = {other.casefold(): other for other in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    advice = (
+        f"did you mean {quoted(by_folded[nearest[0]])}?"
+        if nearest
+        else f"there are {listed(list(by_folded.values()), most=8)}"
+    )
+    return ValueError(f"there is no {noun} {quoted(name)}; {advice}")
+
+
+class Notes:
+    """What was done to a file, gathered while it is read."""
+
+    def __init__(self, unit: str) -> None:
+        self.unit = unit  # "line" in text, "row" elsewhere
+        self._said: dict[str, None] = {}
+        self._left_out: dict[str, list[list[int]]] = {}
+
+    def add(self, sentence: str) -> None:
+        self._said[sentence] = None
+
+    def place(self, line: int) -> str:
+        return f"{self.unit} {line}"
+
+    def leave_out(self, line: int, reason: str) -> None:
+        runs = self._left_out.setdefault(reason, [])
+        if runs and line <= runs[-1][1]:
+            return  # a second pass over the file meets the same rows again
+        if runs and line == runs[-1][1] + 1:
+            runs[-1][1] = line
+        else:
+            runs.append([line, line])
+
+    def sentences(self) -> list[str]:
+        sentences = list(self._said)
+        for reason, runs in self._left_out.items():
+            # A double-spaced file has as many empty lines as rows, and they hold nothing to name.
+            shown = runs[:10] if reason == "empty" else runs
+            lines = ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in shown)
+            if rest := sum(b - a + 1 for a, b in runs[len(shown) :]):
+                lines += f" and {rest:,} more"
+            unit = self.unit if lines.isdigit() else self.unit + "s"
+            sentences.append(f"Left out {unit} {lines}: {reason}.")
+        return sentences

@@ -1,0 +1,51 @@
+"""CSV whose names and labels a spreadsheet shows as text, and never runs as formulas."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+# Semicolons and tabs too: a spreadsheet may split at them, and start a formula in mid-label.
+_NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
+_CELLS_AT_ONCE = 200_000
+
+
+def csv_text(frame: "pd.DataFrame | pd.Series[float]") -> str:
+    """The table with its index, as CSV. Numbers keep every digit; missing cells are empty."""
+    return "".join(text for text, _ in csv_pieces(pd.DataFrame(frame)))
+
+
+def csv_pieces(frame: pd.DataFrame) -> Iterator[tuple[str, int]]:
+    """`csv_text` a piece at a time, each with its number of rows."""
+    yield ",".join(map(_text, (*frame.index.names, *frame.columns))) + "\n", 0
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    columns = [np.asarray(column) for column in (*levels, *(cells for _, cells in frame.items()))]
+    step = max(1, _CELLS_AT_ONCE // len(columns))
+    for start in range(0, len(frame), step):
+        cells = [_cells(column[start : start + step]) for column in columns]
+        yield "\n".join(map(",".join, zip(*cells, strict=True))) + "\n", len(cells[0])
+
+
+def _cells(values: np.ndarray) -> list[str]:
+    if values.dtype.kind not in "biuf":
+        return list(map(_text, pd.Index(values, tupleize_cols=False)))
+    # A float32 would gain spurious digits as a Python float.
+    cells = list(map(str, values if values.dtype == np.float32 else values.tolist()))
+    for index in np.flatnonzero(np.isnan(values)).tolist():
+        cells[index] = ""
+    return cells
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        if value is None or value is pd.NA or value != value:
+            return ""
+        if isinstance(value, int | float | np.number):
+            return str(value)
+    text = str(value)
+    if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
