@@ -38,14 +38,12 @@ def fastpca_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
 def numpy_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:
     if case.kernel:
         return
-    short_side = min(data.shape)
-    solvers = {"eigsh": numpy_peer.arpack, "subset_by_index": numpy_peer.subset_by_index}
-    if case.is_threshold or short_side <= 2_000:
-        solvers["eigh"] = numpy_peer.all_pairs
-    if not case.is_threshold and short_side > 2_000:
+    few_of_many = not case.is_threshold and min(data.shape) > 2_000
+    if few_of_many:
         yield Entrant("eigsh on the data", partial(numpy_peer.on_products, case))
-    for name, solve in solvers.items():
-        yield Entrant(name, partial(numpy_peer.on_gram_matrix, case, solve))
+    for name, toolkit in numpy_peer.TOOLKITS.items():
+        if not (few_of_many and name == "eigh"):  # That is "subset_by_index" with more work.
+            yield Entrant(name, partial(numpy_peer.on_gram_matrix, case, toolkit))
 
 
 def sklearn_entrants(case: Case, data: Matrix) -> Iterator[Entrant]:

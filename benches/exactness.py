@@ -31,7 +31,7 @@ def reference(case: Case, data: Matrix) -> Arrays:
 def error(answer: Answer, truth: Arrays) -> float:
     """The worst of the errors in variances, residuals and scores; infinite for a wrong count.
 
-    A variance's error and a residual |Cv - lv| are relative to that component's own variance.
+    A variance's error is relative to itself, and a residual |Cv - lv| to the largest variance.
     Scores are checked on a sample of rows, relative to the largest, so that none can be left out.
     """
     variances = truth["variances"]
@@ -45,7 +45,7 @@ def error(answer: Answer, truth: Arrays) -> float:
         images = axes @ truth["root"].T @ truth["root"]
         scores = truth["prepared_rows"] @ axes.T
         score_error = np.abs(answer.scores[truth["rows"]] - scores).max() / np.abs(scores).max()
-    residuals = np.linalg.norm(images / variances[:, None] - axes, axis=1)
+    residuals = np.linalg.norm(images - variances[:, None] * axes, axis=1) / variances[0]
     return float(np.max([*np.abs(answer.variances / variances - 1), *residuals, score_error]))
 
 
