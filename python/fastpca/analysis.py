@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
 from fastpca.estimators.atomic import atomic_write
 from fastpca.report import summary
 from fastpca.report.plots import Plots
@@ -83,7 +84,19 @@ def analyze(
         confidence=confidence,
     )
     if isinstance(table, str | os.PathLike):
-        from fastpca.tables import read_table
-
-        table = read_table(table)
+        table = _read(table, options)
     return Analysis(select(table, options), options)
+
+
+def _read(path: str | os.PathLike[str], options: Options) -> pd.DataFrame:
+    """Read a file, telling the reader which columns need not be numbers."""
+    from fastpca.tables import read_table
+
+    roles = {role: [str(name) for name in names] for role, names in options.roles().items()}
+    with_a_role = {name for names in roles.values() for name in names}
+    hints = {
+        "label": next(iter(roles["label"]), None),
+        "variables": [str(name) for name in options.columns or () if str(name) not in with_a_role],
+        "others": roles["group"] + roles["exclude"],
+    }
+    return read_table(path, **{key: value for key, value in hints.items() if value})

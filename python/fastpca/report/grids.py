@@ -84,7 +84,13 @@ def loadings(results: Results, table: pd.DataFrame) -> Grid:
 
 def centroids(results: Results) -> Grid:
     table, counts = results.supplementary.centroids, results.supplementary.counts
-    shown = grid("Centroid", table.iloc[:, :MAX_COMPONENTS], lambda value: number(value, 3))
+    # Components in like units get like decimals: enough for the last one's deviation.
+    deviation = math.sqrt(
+        results.model.explained_variance_[: min(MAX_COMPONENTS, results.rank)][-1]
+    )
+    places = max(0, 1 - math.floor(math.log10(deviation)))
+    style = f"z,.{max(places, 2)}f" if places <= 6 and deviation < 1e9 else ".3g"
+    shown = grid("Centroid", table.iloc[:, :MAX_COMPONENTS], lambda value: format(value, style))
     rows = [
         [name, f"{count:,}", *cells]
         for (name, *cells), count in zip(shown.rows, counts, strict=False)
@@ -104,7 +110,7 @@ def flagged(view: View, positions: Positions) -> Grid:
 
 
 def _beside_limit(value: float, limit: float) -> str:
-    return number(value) + (" ▲" if value > limit else "")
+    return ("▲ " if value > limit else "") + number(value)
 
 
 def causes(results: Results, positions: Positions) -> Iterable[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The methods paragraph, and the code that repeats the analysis."""
 
 import math
+from collections.abc import Mapping
 
 from fastpca import __version__
 from fastpca.report.summary import choice, size
@@ -60,17 +61,24 @@ def paragraph(results: Results) -> str:
     limits = results.fitted_monitor.limits
     if used := [test for test, limit in zip(tests, limits, strict=True) if not math.isnan(limit)]:
         sentences.append(
-            f"Rows were screened at the {level(options.confidence)} level with {' and '.join(used)}; "
-            f"this flagged {counted(int(results.outliers['flagged'].sum()), 'row')}, and none "
-            "was removed for it."
+            f"Rows were screened at the {level(options.confidence)} level with "
+            f"{' and '.join(used)}. This flagged "
+            f"{counted(int(results.outliers['flagged'].sum()), 'row')}; no row was removed for it."
         )
     return " ".join(sentences)
 
 
 def code(results: Results) -> str:
-    source = results.data.source
-    arguments = "".join(f"    {k}={v!r},\n" for k, v in results.options.as_arguments().items())
-    table = (
-        f"table = fastpca.read_table({source!r})" if source else "# table: your data frame or array"
-    )
-    return f"import fastpca\n\n{table}\na = fastpca.analyze(\n    table,\n{arguments})\na.to_html('report.html')"
+    source, reading = results.data.source, results.data.reading_options
+    table = "table,  # your data frame or array"
+    if source and reading:
+        table = f"fastpca.read_table({', '.join([repr(source), *_keywords(reading)])}),"
+    elif source:
+        table = f"{source!r},"
+    lines = [table, *(f"{keyword}," for keyword in _keywords(results.options.as_arguments()))]
+    arguments = "".join(f"    {line}\n" for line in lines)
+    return f"import fastpca\n\na = fastpca.analyze(\n{arguments})\na.to_html('report.html')"
+
+
+def _keywords(arguments: Mapping[str, object]) -> list[str]:
+    return [f"{name}={value!r}" for name, value in arguments.items()]

@@ -60,8 +60,14 @@ def _axis(title: str, values: Floats, limit: float) -> Spec:
     if top > 6 * limit:
         ends = np.log10([max(values.min(), limit / 1e4), top])
         span = ends + np.array([-0.04, 0.04]) * np.ptp(ends)
-        ticks = {"dtick": "D2" if np.ptp(ends) < 4 else 1, "minorloglabels": "complete"}
-        return titled(f"{title} (log scale)", type="log", range=span.tolist(), **ticks)
+        steps = (1, 2, 5) if np.ptp(ends) < 3 else (1,)
+        ticks = [
+            step * 10.0**power
+            for power in range(int(ends[0]) - 1, int(ends[1]) + 2)
+            for step in steps
+        ]
+        marks = {"tickvals": ticks, "ticktext": [f"{tick:,g}" for tick in ticks]}
+        return titled(f"{title} (log scale)", type="log", range=span.tolist(), **marks)
     return titled(title, range=[-0.02 * top, 1.08 * top])
 
 

@@ -53,11 +53,10 @@ def render_notebook(results: Results) -> str:
 def _figures(view: View) -> dict[str, dict[str, Spec]]:
     """Each plot in every choice of axes, the default first. The page only swaps them."""
     results = view.results
-    figures = {
-        "scree": {"": scree_plot.scree(results)},
-        "loadings": {"": variable_plots.heat_map(results.loadings)},
-        "outliers": {"": outlier_plot.outliers(view)},
-    }
+    figures = {"outliers": {"": outlier_plot.outliers(view)}}
+    if np.count_nonzero(results.model.column_variance_) > 1:
+        figures["scree"] = {"": scree_plot.scree(results)}
+        figures["loadings"] = {"": variable_plots.heat_map(results.loadings)}
     if results.rotated is not None:
         figures["rotated"] = {"": variable_plots.heat_map(results.rotated)}
     if view.n_axes == 1:

@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 from fastpca.report.labels import label_trace
-from fastpca.report.theme import GRID, INK, MUTED, Spec, curve, plain, titled
+from fastpca.report.theme import INK, MUTED, Spec, curve, plain, titled
 from fastpca.report.variable_plots import UNIT_CIRCLE, arrows, longest_arrows
 from fastpca.report.view import Group, View
-from fastpca.stats.frames import Floats, ratio
+from fastpca.stats.frames import Floats, Positions, largest, ratio
 
 BIPLOT_VARIABLES = 15
 ELLIPSE_LEVEL = 0.95
 _ALL_LABELLED = 60  # rows
 _WORST_LABELLED = 5
+_FAR_OUT = 3  # standard deviations
 _HEIGHT = 540
 _PIXELS = np.array([700, 440])  # within the axes
 
@@ -25,7 +26,7 @@ def scores(view: View, x: int, y: int) -> Spec:
     spans = np.ptp(points, axis=0)
     equal = spans.max() < 4 * spans.min()
     zoom = ratio(0.8 * _PIXELS, spans)
-    labelled = _labelled_rows(view)
+    labelled = _labelled_rows(view, x, y)
     names = [view.row_names[row] for row in labelled]
     traces.append(
         label_trace(names, points[labelled], points[labelled] * (zoom.min() if equal else zoom))
@@ -47,11 +48,17 @@ def scores_3d(view: View, x: int, y: int, z: int) -> Spec:
         trace["marker"]["size"] /= 2
     scene = {
         f"{name}axis": titled(
-            view.axis_title(axis), gridcolor=GRID, tickfont={"color": MUTED, "size": 10}, nticks=6
+            view.axis_title(axis),
+            gridcolor="white",
+            zeroline=False,
+            showbackground=True,
+            backgroundcolor="#f1f4f7",
+            tickfont={"color": MUTED, "size": 10},
+            nticks=6,
         )
         for name, axis in zip("xyz", (x, y, z), strict=True)
     }
-    camera = {"eye": {"x": 1.45, "y": -1.45, "z": 0.8}, "center": {"z": -0.15}}
+    camera = {"eye": {"x": 1.3, "y": -1.55, "z": 0.6}, "center": {"z": -0.17}}
     margin = {"l": 0, "r": 0, "b": 0}
     return _figure(
         view, traces, scene={**scene, "camera": camera, "aspectmode": "cube"}, margin=margin
@@ -62,7 +69,7 @@ def biplot(view: View, x: int, y: int) -> Spec:
     """Standardised scores under the loadings, so that angles show correlations."""
     points = view.scores[:, [x, y]] / np.sqrt(view.model.explained_variance_[[x, y]])
     names, loadings = longest_arrows(view, x, y, BIPLOT_VARIABLES)
-    stretch = 0.85 * np.abs(points).max() / np.linalg.norm(loadings[0])
+    stretch = 0.9 * np.abs(points).max(axis=0).min() / np.linalg.norm(loadings[0])
     tips = stretch * loadings
     zoom = (0.85 * _PIXELS / np.ptp(np.vstack([points, tips]), axis=0)).min()
     traces = _points(view, points)
@@ -143,10 +150,11 @@ def _ellipses(view: View, x: int, y: int) -> list[Spec]:
     return traces
 
 
-def _labelled_rows(view: View) -> list[int]:
-    """Among the rows plotted: the worst flagged ones, then all of a short table of named rows."""
-    rows = np.searchsorted(view.rows, view.flagged[:_WORST_LABELLED]).tolist()
+def _labelled_rows(view: View, x: int, y: int) -> Positions:
+    """The rows far out in this plane; in a short table of named rows, all of them."""
+    distances = (view.scores[:, [x, y]] ** 2 / view.model.explained_variance_[[x, y]]).sum(axis=1)
     labels = view.results.data.rows
     if len(labels) <= _ALL_LABELLED and labels.dtype.kind not in "iu":
-        rows += range(len(labels))
-    return list(dict.fromkeys(rows))
+        return largest(distances, len(labels))
+    furthest = largest(distances, _WORST_LABELLED)
+    return furthest[distances[furthest] > _FAR_OUT**2]

@@ -57,14 +57,9 @@ def scree(results: Results) -> Spec:
     notes = [{**note, "text": f"{k:,} kept", "x": k, "y": 1, "yref": "paper"}]
     if isinstance(threshold := results.options.n_components, float):
         traces.append(curve(span, [threshold] * 2, RED, "dash", yaxis="y2", name="threshold"))
-        where = {
-            "x": 1,
-            "xref": "paper",
-            "xanchor": "right",
-            "y": threshold,
-            "yref": "y2",
-            "yanchor": "top",
-        }
+        side = "left" if k > last / 2 else "right"  # away from where the curve crosses it
+        where = {"x": int(side == "right"), "xref": "paper", "xanchor": side}
+        where |= {"y": threshold, "yref": "y2", "yanchor": "top"}
         notes.append(
             {**note, **where, "text": f"threshold {level(threshold)}", "font": {"color": RED}}
         )

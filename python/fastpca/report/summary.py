@@ -11,7 +11,6 @@ from fastpca.stats.frames import Floats, Positions, largest
 from fastpca.stats.results import Results
 from fastpca.stats.wording import counted, label_text, level, listed, percent
 
-MAX_DESCRIBED = 5
 _LEADERS = 3
 _RULE_NAMES = {
     "kaiser": "Kaiser",
@@ -48,7 +47,7 @@ def choice(results: Results) -> str:
     """Why that many, as the end of a sentence."""
     asked = results.options.n_components
     if asked is None:
-        return "all that have any variance"
+        return "as many as have any variance"
     if isinstance(asked, float):
         return f"the fewest to reach {level(asked)} of the variance"
     if not isinstance(asked, str):
@@ -70,14 +69,15 @@ def second_opinion(results: Results) -> str | None:
         return None
     if count == 0:
         return "By parallel analysis, not even the first is larger than chance would make it."
-    subject = "the first is" if count == 1 else f"the first {count:,} are"
-    return f"By parallel analysis, {subject} larger than chance would make {'it' if count == 1 else 'them'}."
+    if count == 1:
+        return "By parallel analysis, only the first is larger than chance would make it."
+    return f"By parallel analysis, the first {count:,} are larger than chance would make them."
 
 
 def components(results: Results) -> list[Component]:
     """What leads each of the first components."""
     model = results.model
-    count = min(model.n_components_, results.rank, MAX_DESCRIBED)
+    count = _described(min(model.n_components_, results.rank))
     return [
         Component(
             f"PC{j + 1}",
@@ -98,8 +98,13 @@ def rotated_components(results: Results) -> list[Component]:
             shares[str(name)],
             _leaders(results, column.to_numpy(), variances * column.to_numpy() ** 2),
         )
-        for name, column in results.rotation.loadings.iloc[:, :MAX_DESCRIBED].items()
+        for name, column in results.rotation.loadings.iloc[:, : _described(len(shares))].items()
     ]
+
+
+def _described(count: int) -> int:
+    """All of a few components, or the first of many."""
+    return count if count <= 8 else 5
 
 
 def _leaders(results: Results, loadings: Floats, weights: Floats) -> str:
@@ -116,7 +121,7 @@ def _leaders(results: Results, loadings: Floats, weights: Floats) -> str:
     sides = (("rises", top[loadings[top] >= 0]), ("falls", top[loadings[top] < 0]))
     sentence = "; ".join(f"{verb} with {named(side)}" for verb, side in sides if len(side))
     if (part := weights[top].sum() / weights.sum()) < 0.1:
-        return f"{sentence}. It is spread widely: these make up only {percent(part, 1)} of it."
+        return f"{sentence}; together only {percent(part, 1)} of it."
     return f"{sentence}."
 
 

@@ -13,7 +13,8 @@ BLUE, RED = "#0072b2", "#c44e00"
 # Okabe and Ito's colours, which stay apart for colour-blind readers; shapes say the same again.
 PALETTE = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#8c7a00")
 SYMBOLS = ("circle", "square", "diamond", "cross", "x")  # those that 3D plots have too
-DIVERGING = [[0, "#b35806"], [0.25, "#f5bd7a"], [0.5, "#fbfbfb"], [0.75, "#92c5de"], [1, "#1b62a5"]]
+# Light enough at both ends for dark figures to be read on it.
+DIVERGING = [[0, "#e8861a"], [0.25, "#f9d3a3"], [0.5, "#fafafa"], [0.75, "#b5d7ec"], [1, "#4b9fd5"]]
 FONT_SIZE = 12
 
 _AXIS = {
@@ -75,7 +76,7 @@ def titled(text: str, **axis: Any) -> Spec:
 def named_ticks(names: list[str]) -> Spec:
     """An axis of positions that bear names, so that 2020 is no number and twins do not merge."""
     ticks = {"tickmode": "array", "tickvals": list(range(len(names))), "ticktext": names}
-    return {**ticks, "zeroline": False, "fixedrange": True, "tickfont": {"color": INK}}
+    return {**ticks, "ticks": "", "zeroline": False, "fixedrange": True, "tickfont": {"color": INK}}
 
 
 def curve(x: Any, y: Any, colour: str, dash: str = "solid", **trace: Any) -> Spec:

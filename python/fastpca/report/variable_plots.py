@@ -9,6 +9,7 @@ from fastpca.report.theme import (
     BLUE,
     DIVERGING,
     FAINT,
+    INK,
     RED,
     Spec,
     curve,
@@ -22,6 +23,8 @@ from fastpca.stats.frames import Floats, Positions, largest
 MAX_COMPONENTS = 10
 HEAT_MAP_VARIABLES = 30
 CIRCLE_VARIABLES = 25
+_CANDIDATES = 2000
+_SECTORS = 24
 
 _TURN = np.linspace(0, 2 * np.pi, 61)
 UNIT_CIRCLE = np.array([np.cos(_TURN), np.sin(_TURN)])
@@ -49,6 +52,7 @@ def heat_map(loadings: pd.DataFrame) -> Spec:
         "ygap": 2,
         "text": [[f"{value:z.2f}" for value in row] for row in table.to_numpy()],
         "texttemplate": "%{text}",
+        "textfont": {"color": INK},
         "hovertext": [[f"{plain(name)} on {pc}" for pc in table.columns] for name in table.index],
         "hovertemplate": "%{hovertext}: %{z:.3f}<extra></extra>",
     }
@@ -75,8 +79,9 @@ def arrows(names: Sequence[Hashable], loadings: Floats, colour: str, stretch: fl
         "name": "variables",
         "x": path[..., 0].ravel(),
         "y": path[..., 1].ravel(),
-        "line": {"color": colour, "width": 1.2},
+        "line": {"color": colour, "width": 1.2 if len(names) <= 15 else 0.6},
         "marker": {
+            "color": colour,
             "symbol": "arrow",
             "angleref": "previous",
             "size": np.tile([0, 9, 0], len(names)),
@@ -90,12 +95,35 @@ def arrows(names: Sequence[Hashable], loadings: Floats, colour: str, stretch: fl
 
 
 def longest_arrows(view: View, x: int, y: int, count: int) -> tuple[list[Hashable], Floats]:
-    """The variables that the plane shows best, and their loadings on it."""
+    """The variables that the plane shows best, and their loadings on it, longest first.
+
+    Where there are too many, only the longest in each direction is drawn: a bundle of
+    near copies would hide every other variable.
+    """
     loadings = view.model.loadings_[:, [x, y]]
-    lengths = np.einsum("ij,ij->i", loadings, loadings)
-    top = largest(lengths, count)
+    lengths = np.hypot(*loadings.T)
+    top = largest(lengths, _CANDIDATES)
     top = top[lengths[top] > 0]
+    if len(top) > count:
+        sectors = np.rint(np.arctan2(*loadings[top].T) / (2 * np.pi) * _SECTORS) % _SECTORS
+        top = top[np.sort(np.unique(sectors, return_index=True)[1])][:count]
+        top = top[lengths[top] > lengths[top[0]] / 3]
     return list(view.results.data.variables[top]), loadings[top]
+
+
+def _dots(view: View, x: int, y: int) -> Spec:
+    positions, hover = view.variables
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "other variables",
+        "x": view.model.loadings_[positions, x],
+        "y": view.model.loadings_[positions, y],
+        "marker": {"color": BLUE, "size": 4, "opacity": 0.3},
+        "hovertext": hover,
+        "hovertemplate": "%{hovertext}: %{x:.2f}, %{y:.2f}<extra></extra>",
+        "showlegend": False,
+    }
 
 
 def circle(view: View, x: int, y: int) -> Spec:
@@ -105,6 +133,8 @@ def circle(view: View, x: int, y: int) -> Spec:
         curve(UNIT_CIRCLE[0], UNIT_CIRCLE[1], FAINT, name="circle"),
         arrows(names, tips, BLUE),
     ]
+    if len(view.model.loadings_) > CIRCLE_VARIABLES:
+        traces.insert(1, _dots(view, x, y))
     extra = view.results.supplementary.correlations.iloc[:CIRCLE_VARIABLES]
     if len(extra) and max(x, y) < extra.shape[1]:
         extra_tips = extra.to_numpy()[:, [x, y]]
@@ -112,11 +142,11 @@ def circle(view: View, x: int, y: int) -> Spec:
         dashed["line"]["dash"] = "dash"
         traces.append(dashed | {"name": "supplementary", "showlegend": True})
         names, tips = [*extra.index, *names], np.vstack([extra_tips, tips])
-    traces.append(label_trace(names, tips, 195 * tips, half_width=320))
+    traces.append(label_trace(names, tips, 245 * tips, half_width=390))
     ticks = {"tickvals": [-1, -0.5, 0, 0.5, 1]}
     layout = {
-        "height": 520,
-        "xaxis": titled(view.axis_title(x), range=[-1.4, 1.4], **ticks),
+        "height": 620,
+        "xaxis": titled(view.axis_title(x), range=[-1.2, 1.2], **ticks),
         "yaxis": titled(view.axis_title(y), range=[-1.12, 1.12], scaleanchor="x", **ticks),
     }
     return {"data": traces, "layout": layout}

@@ -11,6 +11,7 @@ from fastpca.stats.results import Results
 from fastpca.stats.wording import label_text, percent
 
 MAX_POINTS = 5000
+MAX_VARIABLES = 1000
 MAX_AXES = 8
 MAX_GROUPS = 12
 _WORST = 250  # kept in a sample, for each of T2 and SPE
@@ -76,6 +77,12 @@ class View:
     def row_names(self) -> list[str]:
         """What the rows plotted are called."""
         return row_names(self.results, self.rows)
+
+    @cached_property
+    def variables(self) -> tuple[Positions, tuple[str, ...]]:
+        """The variables plotted, which are those that these components hold best, with names."""
+        positions = largest(self.model.communalities_, MAX_VARIABLES)
+        return positions, tuple(map(plain, self.results.data.variables[positions]))
 
     @cached_property
     def shades(self) -> Floats | None:

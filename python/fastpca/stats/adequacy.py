@@ -52,7 +52,7 @@ def assess(data: Dataset, full: PCA) -> Adequacy:
     eigenvalues, vectors = full.explained_variance_[:p], full.components_[:p, varying]
     if eigenvalues[-1] * _SINGULAR < eigenvalues[0]:
         return Adequacy(
-            reason="the correlation matrix is singular, as some variables are combinations of others"
+            reason="the correlation matrix is singular, as some variables follow from others"
         )
     correlations = (vectors.T * eigenvalues) @ vectors
     inverse = (vectors.T / eigenvalues) @ vectors

@@ -34,13 +34,14 @@ class Dataset:
     dropped_rows: "pd.Index[Any]"
     gaps: NDArray[np.int64]  # missing cells in each variable, among the rows used
     source: str | None
+    reading_options: dict[str, Any]  # what `read_table` needs to read the source alike
     reading_notes: list[str]
 
 
 def select(table: Any, options: Options) -> Dataset:
     """Split a table into the variables of the fit and everything else."""
     frame = as_frame(table)
-    source, reading_notes = frame.attrs.get("source"), list(frame.attrs.get("notes", ()))
+    origin = frame.attrs
     frame = _with_index_as_columns(frame, options)
     roles = _assign_roles(frame, options)
     used = [position for position, role in enumerate(roles) if role == "numbers"]
@@ -55,12 +56,15 @@ def select(table: Any, options: Options) -> Dataset:
         raise ValueError(f"no numeric column is left to analyse ({reasons or 'there is none'})")
 
     def columns(names: list[Hashable] | None) -> pd.DataFrame:
-        return frame.iloc[:, list(dict.fromkeys(find_columns(frame.columns, names or [], "")))]
+        return frame.iloc[
+            :, list(dict.fromkeys(find_columns(frame.columns, names or [], "")))
+        ].copy()
 
     if options.label is not None:
         frame = frame.set_axis(pd.Index(columns([options.label]).iloc[:, 0]))
     numbers = frame if len(used) == frame.shape[1] else frame.iloc[:, used]
-    values = as_matrix(numbers)
+    # Tables are computed later, and must not see what the user writes to the array meanwhile.
+    values = as_matrix(numbers, copy=True)
     gaps = find_gaps(values, frame.index, numbers.columns, allowed=options.missing != "error")
     dropped_rows = frame.index[:0]
     if options.missing == "drop":
@@ -85,24 +89,15 @@ def select(table: Any, options: Options) -> Dataset:
         left_out=left_out,
         dropped_rows=dropped_rows,
         gaps=gaps.sum(axis=0) if gaps.any() else np.zeros(len(used), dtype=np.int64),
-        source=None if source is None else str(source),
-        reading_notes=reading_notes,
+        source=str(origin["source"]) if "source" in origin else None,
+        reading_options=dict(origin.get("options", {})),
+        reading_notes=list(origin.get("notes", ())),
     )
-
-
-def _named_roles(options: Options) -> dict[str, list[Hashable]]:
-    """The columns named for each role. Of two roles for one column, the later is recorded."""
-    return {
-        "exclude": options.exclude or [],
-        "supplementary": options.supplementary or [],
-        "label": [] if options.label is None else [options.label],
-        "group": [] if options.group is None else [options.group],
-    }
 
 
 def _with_index_as_columns(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     """Let a role name the index too: a file's label column is read into it."""
-    wanted = {label_text(name) for names in _named_roles(options).values() for name in names}
+    wanted = {label_text(name) for names in options.roles().values() for name in names}
     wanted -= {label_text(name) for name in frame.columns}
     for position, name in enumerate(frame.index.names):
         if name is not None and label_text(name) in wanted:
@@ -119,7 +114,7 @@ def _assign_roles(frame: pd.DataFrame, options: Options) -> list[str]:
         roles = {
             position: "columns" for position in range(frame.shape[1]) if position not in chosen
         }
-    for role, names in _named_roles(options).items():
+    for role, names in options.roles().items():
         if names:
             roles |= dict.fromkeys(find_columns(frame.columns, names, role), role)
     if options.columns is not None:

@@ -109,11 +109,11 @@ def require_numbers(frame: pd.DataFrame, use: str) -> None:
             raise ValueError(f"{use}: column {name!r} holds {kind}, not numbers{where}")
 
 
-def as_matrix(frame: pd.DataFrame) -> NDArray[Any]:
-    """The numbers of a frame, missing cells as NaN; not a copy if they are one array already."""
+def as_matrix(frame: pd.DataFrame, *, copy: bool = False) -> NDArray[Any]:
+    """The numbers of a frame, missing cells as NaN."""
     dtypes = set(frame.dtypes)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-        return frame.to_numpy()
+        return frame.to_numpy(copy=copy)
     return frame.where(frame.notna()).to_numpy(dtype=np.float64, na_value=np.nan)
 
 

@@ -63,7 +63,7 @@ def caution(data: Dataset, model: PCA) -> list[str]:
     cautions = []
     shares = model.column_variance_ / model.total_variance_
     n, n_varying, top = len(data.rows), np.count_nonzero(shares), int(shares.argmax())
-    # One of two columns holds half of the variance anyway; one of hundreds should not hold a quarter.
+    # One of two columns holds half the variance anyway; one of many should not hold a quarter.
     if shares[top] > min(0.9, max(0.25, 2.5 / n_varying)) and n_varying > 1:
         cautions.append(
             f"Column {label_text(data.variables[top])} alone holds {percent(shares[top])} of the "
@@ -76,10 +76,15 @@ def caution(data: Dataset, model: PCA) -> list[str]:
             f"({listed(data.variables[sparse], count, limit=5)}). Filling weakens a column's "
             "correlations, and can make its few real values look extreme."
         )
+    if n_varying == 1:
+        cautions.append(
+            "Only one column varies, so there is nothing to reduce: PC1 is that column."
+        )
     if n <= n_varying:
         cautions.append(
-            "There are no more rows than variables, so the components fit these rows far better "
-            "than they will fit new ones, and the SPE limit will flag new rows too often."
+            "There are no more rows than variables. The components then fit these rows far better "
+            "than new ones, so the SPE limit flags new rows too often; and of the rules for how "
+            "many to keep, only parallel analysis allows for it."
         )
     return cautions
 

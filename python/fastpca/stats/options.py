@@ -37,6 +37,15 @@ class Options:
             if not isinstance(name := getattr(self, role), Hashable):
                 raise TypeError(f"{role} must be one column's name, not a {type(name).__name__}")
 
+    def roles(self) -> dict[str, list[Hashable]]:
+        """The columns named for each role. Of two roles for one column, the later counts."""
+        return {
+            "exclude": self.exclude or [],
+            "supplementary": self.supplementary or [],
+            "label": [] if self.label is None else [self.label],
+            "group": [] if self.group is None else [self.group],
+        }
+
     def as_arguments(self) -> dict[str, Any]:
         """The keyword arguments that repeat the analysis, as plain Python values."""
         given = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}

@@ -225,15 +225,11 @@ class Results:
             share: count_for_share(spectrum, total, share) for share in THRESHOLDS
         }
         variances, n = self.model.column_variance_, len(self.data.rows)
-        too_costly = parallel_work(n, int(np.count_nonzero(variances))) > PARALLEL_BUDGET
+        n_varying = int(np.count_nonzero(variances))
         for rule in RULES:
-            if rule == "parallel" and too_costly and self.options.n_components != rule:
-                outcomes[rule] = (
-                    f"a draw would cost over {PARALLEL_BUDGET:,} multiplications, the budget "
-                    "(about 1,000 variables); it is run if it is the rule asked for"
-                )
-                continue
             try:
+                if rule != self.options.n_components:
+                    _require_worthwhile(rule, n, n_varying)
                 outcomes[rule] = count_for_rule(rule, spectrum, variances, n, SEED)
             except ValueError as error:
                 outcomes[rule] = str(error)
@@ -242,4 +238,14 @@ class Results:
     def _label(self, values: Any, index: "pd.Index[Any]") -> pd.DataFrame:
         return pd.DataFrame(
             values, index=index, columns=component_names(values.shape[1]), copy=False
+        )
+
+
+def _require_worthwhile(rule: str, n_rows: int, n_variables: int) -> None:
+    if n_variables == 1:
+        raise ValueError("there is only one variable")
+    if rule == "parallel" and parallel_work(n_rows, n_variables) > PARALLEL_BUDGET:
+        raise ValueError(
+            f"a draw would cost more than the budget of {PARALLEL_BUDGET:,} multiplications "
+            "(about 1,000 variables); ask for it as the number of components to run it anyway"
         )

@@ -19,30 +19,36 @@ function unpack(value) {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, unpack(item)]));
 }
 
-function draw(figure) {
+function draw(figure, width) {
+  const plot = figure.querySelector(".plot");
   const name = figure.dataset.figure;
   const choices = payload.figures[name];
   const axes = all("select", figure).map((select) => select.value).join();
   const { data, layout } = unpack(choices[axes] ?? Object.values(choices)[0]);
+  Object.assign(layout, { width: width ?? plot.clientWidth, height: plot.clientHeight });
   layout.template = unpack(payload.template);
   // On a touch screen, a swipe over a plot should scroll the page.
   if (matchMedia("(pointer: coarse)").matches && !layout.scene) layout.dragmode = false;
   const toImageButtonOptions = { filename: name, format: layout.scene ? "png" : "svg" };
-  return Plotly.react(figure.querySelector(".plot"), data, layout, { ...config, toImageButtonOptions });
+  return Plotly.react(plot, data, layout, { ...config, toImageButtonOptions });
 }
 
-// Labels were placed for a wide page. On a narrow one, those that collide give way.
-function thinLabels(plot) {
+// Labels were placed for a wide page. On a narrow one they move in from the edge, or give way.
+function fitLabels(plot) {
   const frame = plot.getBoundingClientRect();
   const shown = [];
   for (const label of all(".subplot.xy .textpoint", plot)) {
-    const box = label.getBoundingClientRect();
-    const covers = (other) =>
-      box.left < other.right && other.left < box.right &&
-      box.top + 3 < other.bottom && other.top + 3 < box.bottom;
-    const fits = box.left >= frame.left && box.right <= frame.right && !shown.some(covers);
-    label.style.visibility = fits ? "" : "hidden";
-    if (fits) shown.push(box);
+    label.style.translate = "";
+    const { x, y, width, height } = label.getBoundingClientRect();
+    const dx = Math.min(0, frame.right - x - width) + Math.max(0, frame.left - x);
+    const isFree = (dy) => !shown.some((other) =>
+      x + dx < other.right && other.left < x + dx + width &&
+      y + dy + 3 < other.bottom && other.top + 3 < y + dy + height);
+    const dy = (dx ? [-10, 10] : [0]).find(isFree);
+    label.style.visibility = dy === undefined ? "hidden" : "";
+    if (dy === undefined) continue;
+    label.style.translate = `${dx}px ${dy}px`;
+    shown.push(new DOMRect(x + dx, y + dy, width, height));
   }
 }
 
@@ -60,13 +66,16 @@ function offerAxes(figure) {
 function fitPlots(width) {
   for (const plot of all(".js-plotly-plot")) {
     const wanted = width ?? plot.clientWidth;
-    if (wanted && plot.layout.width !== wanted) Plotly.relayout(plot, { width: wanted });
+    if (plot.layout.width === wanted) continue;
+    // Axes of equal units only ever widen their ranges when resized, so they start afresh.
+    if (plot.layout.yaxis?.scaleanchor) draw(plot.closest("figure"), wanted);
+    else Plotly.relayout(plot, { width: wanted, height: plot.clientHeight });
   }
 }
 
 /* Tables */
 
-const numberIn = (cell) => parseFloat(cell.textContent.replace(/[,<>]/g, ""));
+const numberIn = (cell) => parseFloat(cell.textContent.replace(/[,<>▲]/g, ""));
 
 function wrapInButton(cell) {
   const button = document.createElement("button");
@@ -109,6 +118,7 @@ function makeSearchable(grid) {
 }
 
 function shade(cell) {
+  if (cell.closest(".loadings") && !cell.nextSibling) return; // a communality is no correlation
   const value = numberIn(cell);
   const strength = 0.42 * Math.min(1, value * value);
   cell.style.background = `rgb(${value < 0 ? "230 130 20" : "0 114 178"} / ${strength})`;
@@ -156,14 +166,14 @@ function markCurrentSection() {
 
 async function start() {
   all(".sortable table").forEach(makeSortable);
-  all(".searchable").forEach(makeSearchable);
+  all(".searchable:has(input)").forEach(makeSearchable);
   all(".shaded td").forEach(shade);
   addEventListener("scroll", markCurrentSection, { passive: true });
   markCurrentSection();
   for (const figure of all("[data-figure]")) {
     const plot = await draw(figure);
-    plot.on("plotly_afterplot", () => thinLabels(plot));
-    thinLabels(plot);
+    plot.on("plotly_afterplot", () => fitLabels(plot));
+    fitLabels(plot);
     offerAxes(figure);
     await new Promise((resume) => setTimeout(resume)); // lets the page respond between plots
   }
