@@ -88,7 +88,8 @@ def _download(
     if attribute != "columns":
         short = {
             name: rounded(column.to_numpy(np.float64))
-            for name, column in table.select_dtypes("floating").items()
+            for name, column in table.items()
+            if column.dtype.kind == "f"
         }
         table = pd.DataFrame(
             {name: short.get(name, column.array) for name, column in table.items()}, table.index

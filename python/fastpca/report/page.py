@@ -84,7 +84,7 @@ def _packed(figures: dict[str, dict[str, Spec]]) -> dict[str, Any]:
         key = value if isinstance(value, tuple) else (value.dtype, value.shape, value.tobytes())
         if (number := numbers.setdefault(key, len(shared))) == len(shared):
             if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-                value = np.where(np.isfinite(value), rounded(value).astype(object), None)
+                value = np.ma.masked_invalid(rounded(value))  # masked cells become null
             shared.append(value if isinstance(value, tuple) else value.tolist())
         return {"shared": number}
 

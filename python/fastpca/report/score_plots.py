@@ -157,4 +157,4 @@ def _labelled_rows(view: View, x: int, y: int) -> Positions:
     if len(labels) <= _ALL_LABELLED and labels.dtype.kind not in "iu":
         return largest(distances, len(labels))
     furthest = largest(distances, _WORST_LABELLED)
-    return furthest[distances[furthest] > _FAR_OUT**2]
+    return furthest[: np.count_nonzero(distances > _FAR_OUT**2)]

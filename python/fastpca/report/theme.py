@@ -76,7 +76,14 @@ def titled(text: str, **axis: Any) -> Spec:
 def named_ticks(names: list[str]) -> Spec:
     """An axis of positions that bear names, so that 2020 is no number and twins do not merge."""
     ticks = {"tickmode": "array", "tickvals": list(range(len(names))), "ticktext": names}
-    return {**ticks, "ticks": "", "zeroline": False, "fixedrange": True, "tickfont": {"color": INK}}
+    return {
+        **ticks,
+        "ticks": "",
+        "ticklabelstandoff": 5,
+        "zeroline": False,
+        "fixedrange": True,
+        "tickfont": {"color": INK},
+    }
 
 
 def curve(x: Any, y: Any, colour: str, dash: str = "solid", **trace: Any) -> Spec:

@@ -69,8 +69,8 @@ def select(table: Any, options: Options) -> Dataset:
     dropped_rows = frame.index[:0]
     if options.missing == "drop":
         # A column with no value at all is a constant, not a reason to drop every row.
-        incomplete = gaps[:, ~gaps.all(axis=0)].any(axis=1)
-        if (n_complete := np.count_nonzero(~incomplete)) < 2:
+        incomplete = np.asarray(gaps[:, ~gaps.all(axis=0)].any(axis=1))
+        if (n_complete := int(np.count_nonzero(~incomplete))) < 2:
             raise ValueError(
                 f"dropping rows with a missing cell leaves {counted(n_complete, 'row')}: "
                 "fill them with missing 'mean', or exclude the emptiest columns"

@@ -52,7 +52,7 @@ def describe(data: Dataset, model: PCA) -> list[str]:
         notes.append(
             f"Filled with the column's mean: {counted(int(gaps.sum()), 'missing cell')} "
             f"({percent(gaps.sum() / data.values.size)} of all) "
-            f"in {counted(np.count_nonzero(gaps), 'column')}."
+            f"in {counted(int(np.count_nonzero(gaps)), 'column')}."
         )
     notes.append(f"Each variable was {SCALINGS[model.scale]}.")
     return notes

@@ -126,5 +126,5 @@ def _centred(values: Floats) -> Floats:
 
 
 def _category_means(values: Floats, column: "pd.Categorical[Any]") -> Floats:
-    means = pd.DataFrame(values, copy=False).groupby(column, observed=True).mean()
+    means = pd.DataFrame(values, copy=False).groupby(pd.Series(column), observed=True).mean()
     return means.to_numpy(dtype=np.float64)

@@ -35,12 +35,13 @@ function draw(figure, width) {
 
 // Labels were placed for a wide page. On a narrow one they move in from the edge, or give way.
 function fitLabels(plot) {
-  const frame = plot.getBoundingClientRect();
+  const left = plot.querySelector(".nsewdrag")?.getBoundingClientRect().left;
+  const right = plot.querySelector("svg").getBoundingClientRect().right;
   const shown = [];
   for (const label of all(".subplot.xy .textpoint", plot)) {
     label.style.translate = "";
     const { x, y, width, height } = label.getBoundingClientRect();
-    const dx = Math.min(0, frame.right - x - width) + Math.max(0, frame.left - x);
+    const dx = Math.min(0, right - x - width) + Math.max(0, left - x);
     const isFree = (dy) => !shown.some((other) =>
       x + dx < other.right && other.left < x + dx + width &&
       y + dy + 3 < other.bottom && other.top + 3 < y + dy + height);
@@ -179,8 +180,14 @@ async function start() {
   }
   if (payload.causes.length) offerExplanations();
   addEventListener("resize", () => fitPlots());
-  addEventListener("beforeprint", () => fitPlots(670)); // within the margins of A4 and Letter
-  addEventListener("afterprint", () => fitPlots());
+  addEventListener("beforeprint", () => {
+    document.body.classList.add("printing");
+    fitPlots(670); // within the margins of A4 and Letter
+  });
+  addEventListener("afterprint", () => {
+    document.body.classList.remove("printing");
+    fitPlots();
+  });
   document.body.dataset.ready = "";
 }
 
