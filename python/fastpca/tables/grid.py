@@ -1,13 +1,13 @@
 """A table as a format delivers it, and the rules that make it the frame that users see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from fastpca.tables.options import Options
-from fastpca.tables.rules.cells import MISSING_TEXT, any_number, tidy
+from fastpca.tables.rules.cells import MISSING_TEXT, any_number, tidy_all
 from fastpca.tables.rules.columns import Converter, note_near_twins
 from fastpca.tables.rules.labels import is_row_count, label_column
 from fastpca.tables.rules.totals import totals_row
@@ -26,17 +26,31 @@ class Grid:
     has_header: bool
     nameless: frozenset[str] = frozenset()  # columns whose names were made up
     row_names: str | None = None  # the column that R or pandas wrote its row names to
-    decimal: str = "."
+    decimal: str | None = None
+    bare_array: bool = False  # which has no place for row numbers
 
 
 def to_frame(grid: Grid, options: Options, notes: Notes) -> pd.DataFrame:
     known = set(grid.names)
     for name in (options.label, *options.text, *options.numeric):
-        if name is not None and name not in known:
+        if (
+            name is not None
+            and name not in known
+            and (name == options.label or name not in options.others)
+        ):
             raise no_such("column", name, grid.names)
     numbers, text = _typed_columns(grid, options, notes)
     empty = _empty_columns(grid, numbers, text, options, notes)
     numbers = numbers.drop(columns=empty)
+    if (counter := _row_counter(grid, numbers, options)) is not None:
+        if grid.has_header:
+            notes.add(
+                f"Column {quoted(counter)} counts the rows; if it is no measurement, "
+                "name it with --label."
+            )
+        else:  # R's and pandas' row numbers, saved without a header
+            text = {counter: numbers.pop(counter).astype(str), **text}
+            grid = replace(grid, row_names=counter)
     if not options.keep_totals and (totals := totals_row(numbers, text)):
         line = grid.lines[totals[0]]
         raise ValueError(
@@ -62,7 +76,7 @@ def _typed_columns(
     converter = Converter(grid.decimal, grid.lines, options, notes, grid.has_header)
     converted, text = {}, {}
     for name, written in grid.cells.items():
-        cells = list(map(tidy, written))
+        cells = tidy_all(written)
         is_labels = name == grid.row_names and name not in options.must_be_numeric
         values = None if is_labels else converter.numbers(name, cells, first=name == grid.names[0])
         if values is None:
@@ -75,6 +89,22 @@ def _typed_columns(
     if codes := [number.value for number in map(any_number, options.na) if number]:
         numbers = numbers.mask(numbers.isin(codes))
     return numbers, text
+
+
+def _row_counter(grid: Grid, numbers: pd.DataFrame, options: Options) -> str | None:
+    """The first column, if it is numeric and goes 0, 1, 2 or 1, 2, 3 for too long to be chance."""
+    name = grid.names[0]
+    if (
+        grid.bare_array
+        or len(numbers) < 10
+        or numbers.shape[1] < 3
+        or name not in numbers
+        or name in options.must_be_numeric
+    ):
+        return None
+    cells = numbers[name]
+    counts = cells.dtype.kind == "i" and cells.iloc[0] in (0, 1) and (np.diff(cells) == 1).all()
+    return name if counts else None
 
 
 def narrowed(numbers: pd.DataFrame) -> pd.DataFrame:
@@ -97,29 +127,27 @@ def _empty_columns(
     notes: Notes,
 ) -> list[str]:
     """The columns with neither name nor value. A few values in one are a row that is too long."""
-    empty = []
-    for name in (name for name in grid.names if name in grid.nameless):
+    asked_for = {*options.text, *options.others, *options.must_be_numeric}
+    empty, kept = {}, []
+    for position, name in enumerate(grid.names, 1):
+        if name not in grid.nameless or name == grid.row_names:
+            continue
         filled = np.flatnonzero(text[name] != "" if name in text else numbers[name].notna())
-        if not len(filled) and name not in text:
-            empty.append(name)
-        elif 0 < 2 * len(filled) < len(grid.lines) and name not in (
-            *options.text,
-            *options.others,
-            *options.numeric,
-        ):
+        if name in asked_for or 2 * len(filled) >= len(grid.lines):
+            kept.append(name)
+        elif len(filled):
             raise ValueError(
-                f"{notes.place(grid.lines[filled[0]])} has a cell too many, in column "
-                f"{grid.names.index(name) + 1}, which has no name; correct it, or set the column "
-                f"aside with --text {name}"
+                f"{notes.place(grid.lines[filled[0]])} has a cell too many, in column {position}, "
+                f"which has no name; correct it, or keep it with --text {name} or --numeric {name}"
             )
+        else:
+            empty[name] = str(position)
     if empty:
-        positions = [str(i) for i, name in enumerate(grid.names, 1) if name in set(empty)]
-        notes.add(
-            f"Left out column{'s' * (len(empty) > 1)} {', '.join(positions)}: no name and no values."
-        )
-    if kept := [name for name in grid.names if name in grid.nameless - {*empty, grid.row_names}]:
+        columns = f"column{'s' * (len(empty) > 1)} {', '.join(empty.values())}"
+        notes.add(f"Left out {columns}: no name and no values.")
+    if kept:
         notes.add(f"Columns without a name are called {listed(kept)}.")
-    return empty
+    return list(empty)
 
 
 def _take_labels(
@@ -130,13 +158,12 @@ def _take_labels(
     name = label_column(text, row_names, options)
     if row_names is not None and row_names != name and is_row_count(text[row_names]):
         del text[row_names]
-        notes.add("Left out the first column: it has no name and only counts the rows.")
+        notes.add("Left out the first column, which only counts the rows.")
     if name is None:
         return None
     if name not in text:
         raise ValueError(f"column {quoted(name)} cannot be both the row labels and a variable")
-    nameless = name in grid.nameless
-    notes.add(
-        f"The row labels come from {'the first column' if name == row_names else f'column {quoted(name)}'}."
-    )
-    return pd.Index(text.pop(name), name=name).rename(None if nameless else name)
+    nameless = name == row_names and name in grid.nameless
+    origin = "the first column" if nameless else f"column {quoted(name)}"
+    notes.add(f"The row labels come from {origin}.")
+    return pd.Index(text.pop(name)).rename(None if nameless else name)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
@@ -19,7 +19,7 @@ class Options:
     thousands: str | None = None
     header: bool | None = None
     sheet: str | int | None = None
-    skip_rows: str | int | Iterable[int] = ()
+    skip_rows: Sequence[str] = ()
     pad_rows: bool = False
     keep_totals: bool = False
     na: Sequence[str] = ()
@@ -51,7 +51,13 @@ class Options:
             self.decimal = "," if self.thousands == "." else "."
         if self.header is not None and not isinstance(self.header, bool):
             raise TypeError("header takes True, False or None; skip_rows leaves out rows above it")
+        self.skip_rows = _as_texts(self.skip_rows)
         self.skipped = _as_ranges(self.skip_rows)
+
+    def given(self) -> dict[str, object]:
+        """The options that differ from their defaults and bear on the result."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {f.name: value for f, value in values if value != f.default and f.name != "progress"}
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skipped)
@@ -66,23 +72,17 @@ class Options:
         )
 
 
-def _as_texts(values: str | Iterable[object]) -> tuple[str, ...]:
-    return tuple(
-        map(
-            str,
-            values if isinstance(values, Iterable) and not isinstance(values, str) else [values],
-        )
-    )
+def _as_texts(values: object) -> tuple[str, ...]:
+    """One value or several, as text."""
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(map(str, values))
+    return (str(values),)
 
 
-def _as_ranges(rows: str | int | Iterable[int]) -> list[range]:
+def _as_ranges(lists: Sequence[str]) -> list[range]:
     ranges = []
-    for part in (
-        part
-        for text in _as_texts(str(rows) if isinstance(rows, int) else rows)
-        for part in text.split(",")
-    ):
-        match = re.fullmatch(r"([1-9]\d*)(?:-(\d+))?", part.strip())
+    for part in (part for text in lists for part in text.split(",")):
+        match = re.fullmatch(r"([1-9]\d{0,14})(?:-(\d{1,15}))?", part.strip())
         if not match or not (lines := range(int(match[1]), int(match[2] or match[1]) + 1)):
             raise ValueError(f"--skip-rows takes line numbers from 1, as in 1-3,40, not {part!r}")
         ranges.append(lines)

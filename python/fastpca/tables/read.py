@@ -10,7 +10,7 @@ from fastpca.tables.delimited import read_delimited
 from fastpca.tables.grid import Grid, to_frame
 from fastpca.tables.options import SEPARATOR_NAMES, Options
 from fastpca.tables.source import STANDARD_INPUT, first_bytes, open_source
-from fastpca.tables.text import open_text
+from fastpca.tables.dialect import open_text
 from fastpca.tables.typed import read_npy, read_parquet
 from fastpca.tables.wording import Notes
 from fastpca.tables.workbook import open_sheet
@@ -27,8 +27,9 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     """Read a local CSV, TSV, space-aligned, xlsx, .npy or Parquet file; "-" is standard input.
 
     Row labels, if the file has any, are the index, as text. `attrs["source"]` is the file's name,
-    and `attrs["notes"]` says how it was read and what was left out. What is ambiguous raises a
-    ValueError that names the command's option: `--skip-rows` there is `skip_rows` here.
+    `attrs["notes"]` says how it was read and what was left out, and `attrs["options"]` holds the
+    keywords that read it again. What is ambiguous raises a ValueError that names the command's
+    option: `--skip-rows` there is `skip_rows` here.
 
     Parameters
     ----------
@@ -65,7 +66,12 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
         frame = to_frame(grid, chosen, notes)
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from error.__cause__
-    frame.attrs = {"source": source, "notes": notes.sentences(), "has_header": grid.has_header}
+    frame.attrs = {
+        "source": source,
+        "notes": notes.sentences(),
+        "has_header": grid.has_header,
+        "options": chosen.given(),
+    }
     return frame
 
 

@@ -63,22 +63,22 @@ def _grid(frame: pd.DataFrame, has_header: bool, options: Options, notes: Notes)
         frame, lines = frame[~skipped].reset_index(drop=True), lines[~skipped]
 
     row_names = names[0] if labelled else None
+    as_text = {row_names, options.label, *options.text}
     cells = {}
     for name, dtype in zip(names, frame.dtypes, strict=True):
         if dtype.kind == "c":
             raise ValueError("it holds complex numbers")
-        if dtype.kind == "f" or (dtype.kind in "iu" and not is_label_name(name)):
-            if name not in (row_names, options.label, *options.text):
-                continue
-        cells[name] = _as_text(frame[name])
+        if dtype.kind not in "iuf" or name in as_text or is_label_name(name):
+            cells[name] = _as_text(frame[name])
     return Grid(
         names=names,
         numbers=frame.drop(columns=list(cells)),
         cells=cells,
         lines=lines,
-        has_header=True,
+        has_header=has_header,
         nameless=frozenset(names[:1] if labelled and not given[0] else ()),
         row_names=row_names,
+        bare_array=not has_header,
     )
 
 

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable, Sequence
 
 _LONGEST_QUOTE = 60
+_MOST_ROWS_QUOTED = 5
 
 
 def quoted(text: str) -> str:
@@ -39,6 +40,7 @@ class Notes:
     def __init__(self, unit: str) -> None:
         self.unit = unit  # "line" in text, "row" elsewhere
         self._said: dict[str, None] = {}
+        self._last: dict[str, int] = {}
         self._left_out: dict[str, list[list[int]]] = {}
 
     def add(self, sentence: str) -> None:
@@ -47,10 +49,14 @@ class Notes:
     def place(self, line: int) -> str:
         return f"{self.unit} {line}"
 
-    def leave_out(self, line: int, reason: str) -> None:
+    def leave_out(self, line: int, reason: str, content: str = "") -> None:
+        """Record a row, once however often the file is read. The first few are quoted."""
+        if line <= self._last.get(reason, 0):
+            return
+        self._last[reason] = line
+        if content and len(self._left_out) < _MOST_ROWS_QUOTED:
+            reason = f"{quoted(content)}, {reason}"
         runs = self._left_out.setdefault(reason, [])
-        if runs and line <= runs[-1][1]:
-            return  # a second pass over the file meets the same rows again
         if runs and line == runs[-1][1] + 1:
             runs[-1][1] = line
         else:

@@ -50,13 +50,12 @@ def open_sheet(stream: BinaryIO, options: Options, notes: Notes) -> Text:
 def _check_size(stream: BinaryIO) -> None:
     with zipfile.ZipFile(stream) as archive:
         if "xl/workbook.xml" not in archive.namelist():
-            raise ValueError(
-                "it is a zip archive but not an xlsx workbook; unpack it, or save it as xlsx or CSV"
-            )
+            raise ValueError("it is a zip archive, not xlsx; unpack it, or save it as xlsx or CSV")
         unpacked = sum(member.file_size for member in archive.infolist())
         if unpacked > MAX_WORKBOOK_BYTES:
             raise ValueError(
-                f"it unpacks to {unpacked:,} bytes, and the limit is {MAX_WORKBOOK_BYTES:,}; save the sheet as CSV"
+                f"it unpacks to {unpacked:,} bytes, and the limit is {MAX_WORKBOOK_BYTES:,}; "
+                "save the sheet as CSV"
             )
         for member in archive.infolist():
             with archive.open(member) as content:  # reading it also verifies the size it declares

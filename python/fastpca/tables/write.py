@@ -22,7 +22,11 @@ def csv_pieces(frame: pd.DataFrame) -> Iterator[tuple[str, int]]:
     """`csv_text` a piece at a time, each with its number of rows."""
     yield ",".join(map(_text, (*frame.index.names, *frame.columns))) + "\n", 0
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    columns = [np.asarray(column) for column in (*levels, *(cells for _, cells in frame.items()))]
+    columns = [
+        # As floats, a nullable integer would gain a ".0".
+        column.to_numpy(None if isinstance(column.dtype, np.dtype) else object)
+        for column in (*levels, *(cells for _, cells in frame.items()))
+    ]
     step = max(1, _CELLS_AT_ONCE // len(columns))
     for start in range(0, len(frame), step):
         cells = [_cells(column[start : start + step]) for column in columns]
@@ -31,7 +35,7 @@ def csv_pieces(frame: pd.DataFrame) -> Iterator[tuple[str, int]]:
 
 def _cells(values: np.ndarray) -> list[str]:
     if values.dtype.kind not in "biuf":
-        return list(map(_text, pd.Index(values, tupleize_cols=False)))
+        return list(map(_text, values.tolist() if values.dtype == object else pd.Index(values)))
     # A float32 would gain spurious digits as a Python float.
     cells = list(map(str, values if values.dtype == np.float32 else values.tolist()))
     for index in np.flatnonzero(np.isnan(values)).tolist():

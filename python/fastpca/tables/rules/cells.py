@@ -29,7 +29,8 @@ _CURRENCY = "$€£¥₹"
 _NUMBER = {
     decimal: re.compile(
         rf"(?P<sign>[+-]?)(?:(?P<currency>[{_CURRENCY}]) ?(?P<late_sign>-?))?(?=[{decimal}]?\d)"
-        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<mark>[{thousands} '])(?:\d{{3}}(?P=mark)|\d\d,)*\d{{3}})"
+        rf"(?P<whole>\d*|[1-9]\d{{0,2}}(?P<mark>[{thousands} '])"
+        rf"(?:\d{{3}}(?P=mark)|(?<=,)\d\d,)*\d{{3}})"  # in India, 12,34,567
         rf"(?:[{decimal}](?P<fraction>\d*))?(?:(?:[eE]|[dD](?=[+-]))(?P<exponent>[+-]?\d+))?"
         rf"(?: ?(?P<unit>[%{_CURRENCY}]))?",
         re.ASCII,
@@ -39,9 +40,11 @@ _NUMBER = {
 # Meant as a number, though its value is not plain: (1.5), 1.5-, <0.1, 1.5 mg, inf.
 _NEARLY_NUMBER = re.compile(
     rf"\([{_CURRENCY}]?[\d.,]+\)|[\d.,]+-|[<>≤≥~]=? ?-?[\d.,]+|-?\d+[.,]\d+ ?[^\d\s.,]{{1,6}}"
-    r"|-?\d+ (?:[kmcnµμ]?(?:[gmlLsVAW]|Hz|Pa)|°[CF]?)|[+-]?(?i:inf|infinity|∞)|[+-]?[\d.]+[eE]\+?\d+"
+    r"|-?\d+(?:(?: ?[kmcnµμ]| )(?:[gmlLsVAW]|Hz|Pa)| ?°[CF]?)"
+    r"|[+-]?(?:(?i:inf|infinity|∞)|[\d.]+[eE]\+?\d+)"
 )
-_GUARDED_FORMULA = re.compile(r"'\s*[=+\-@]")
+_SEPARATORS = re.compile(r"[,;|\s]+")
+_TEXT_GUARD = re.compile(r"""'(\s*[=+\-@].*)|="(\d+)\"""", re.DOTALL)  # '=1+1 and ="007"
 
 
 class Number(NamedTuple):
@@ -70,7 +73,23 @@ def any_number(cell: str) -> Number | None:
 
 
 def resembles_number(cell: str) -> bool:
-    return bool(any_number(cell) or _NEARLY_NUMBER.fullmatch(cell))
+    return bool(any_number(cell) or _NEARLY_NUMBER.fullmatch(cell)) or holds_several_numbers(cell)
+
+
+def holds_several_numbers(cell: str) -> bool:
+    """Whether the cell looks like part of a row that was split at the wrong separator."""
+    pieces = _SEPARATORS.split(cell, maxsplit=20)[:20]
+    if len(pieces) < 2:
+        return False
+    words = sum(map(is_word, pieces))
+    numbers = sum(piece not in MISSING_NUMBER for piece in pieces) - words
+    return numbers >= 2 and numbers > 2 * words
+
+
+def commas_may_be_in_numbers(line: str) -> bool:
+    """Whether a line, split at spaces, has several numbers and no comma outside them."""
+    numbers = [piece for piece in line.split() if any_number(piece)]
+    return len(numbers) > 1 and "".join(numbers).count(",") == line.count(",") > 0
 
 
 def is_word(cell: str) -> bool:
@@ -96,7 +115,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def tidy(cell: str) -> str:
     """The text without padding, with composed accents, and without a spreadsheet's text guard."""
     cell = unicodedata.normalize("NFC", cell.strip())
-    return cell[1:] if cell.startswith("'") and _GUARDED_FORMULA.match(cell) else cell
+    guarded = cell.startswith(("'", "=")) and _TEXT_GUARD.fullmatch(cell)
+    return (guarded[1] or guarded[2]) if guarded else cell
+
+
+def tidy_all(cells: list[str]) -> list[str]:
+    joined = "".join(cells)
+    plain = joined.isascii() and "'" not in joined and "=" not in joined
+    return list(map(str.strip if plain else tidy, cells))
 
 
 def folded(cell: str) -> str:

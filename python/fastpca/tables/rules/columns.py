@@ -1,5 +1,6 @@
 """Whether a column of cells holds numbers or text, and which cell is in the way if neither."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ _CELLS_JUDGED = 2000
 class Converter:
     """Turns columns of text into numbers, by one file's conventions."""
 
-    decimal: str
+    decimal: str | None  # None if nothing in the file tells
     lines: NDArray[np.int64]  # of each row
     options: Options
     notes: Notes
@@ -32,16 +33,17 @@ class Converter:
         present = [cell for cell in cells if cell not in missing]
         if name not in self.options.must_be_numeric and self._is_text(name, present, first):
             return None
-        parsed = {cell: parse_number(cell, self.decimal) for cell in dict.fromkeys(present)}
+        parsed = {cell: parse_number(cell, self.decimal or ".") for cell in dict.fromkeys(present)}
         good = {cell: number for cell, number in parsed.items() if number}
-        if fault := self._fault(name, parsed, good):
+        if fault := self._fault(parsed, good):
             if self.options.may_hold_words(name):
                 return None
             cell, problem = fault
             line = int(self.lines[cells.index(cell)])
             raise ValueError(
                 f"{self.notes.place(line)}, column {quoted(name)}: {quoted(cell)} "
-                + (problem or self._stray_word_advice(name, cell, line))
+                f"{problem or self._stray_word(cell, line)}, or read the column as text with "
+                f"--text {quoted(name)}"
             )
         if any(number.mark for number in good.values()):
             self.notes.add("Thousands marks were removed from numbers.")
@@ -69,35 +71,47 @@ class Converter:
         return 2 * sum(numbers) < counts.total() and 2 * len(numbers) <= len(counts)
 
     def _fault(
-        self, name: str, parsed: dict[str, Number | None], good: dict[str, Number]
+        self, parsed: dict[str, Number | None], good: dict[str, Number]
     ) -> tuple[str, str | None] | None:
         """The first cell that keeps the column from being read, and why if it is not a word."""
-        for cell, number in parsed.items():
-            if number is None and any_number(cell):
+        for cell in (cell for cell, number in parsed.items() if number is None):
+            if any_number(cell):
                 other = "." if self.decimal == "," else ","
-                return cell, (
-                    f"does not fit the decimal mark {self.decimal!r}; correct it, or use "
-                    f"--decimal '{other}', or read the column as text with --text {quoted(name)}"
+                return (
+                    cell,
+                    f"has another decimal mark than the rest; correct it, use --decimal '{other}'",
                 )
-            if number is None:
-                return cell, None
-        marked = {cell: number for cell, number in good.items() if number.mark}
-        if marked and not self.options.thousands and all(n.ambiguous for n in marked.values()):
-            cell, number = next(iter(marked.items()))
-            return cell, ambiguous_mark(number.mark)
+            if cell_rules.holds_several_numbers(cell):
+                return cell, "holds several numbers; name the separator with --sep"
+            if re.fullmatch(r"\(.*\d\)|.*\d-", cell):
+                return cell, "is not a plain number; write a negative number with a leading minus"
+            return cell, None
+        if not self.options.thousands and (doubtful := self._doubtful_mark(good)):
+            return doubtful, ambiguous_mark(good[doubtful].mark)
         units = Counter(number.unit for number in good.values() if number.value)
         for cell, number in good.items() if len(units) > 1 else ():
             if number.value and number.unit != units.most_common(1)[0][0]:
                 return cell, "is not in the unit of the other cells; correct it"
         return None
 
-    def _stray_word_advice(self, name: str, cell: str, line: int) -> str:
+    def _doubtful_mark(self, good: dict[str, Number]) -> str | None:
+        """A cell such as 1,234, unless the column shows that its mark is between thousands."""
+        marked = [cell for cell, number in good.items() if number.mark]
+        if not marked or not all(good[cell].ambiguous for cell in marked):
+            return None
+        # Among 53.46 and 2118 it could be a decimal comma typed by habit.
+        counts = all(
+            n.value.is_integer() and (n.mark or abs(n.value) < 1000) for n in good.values()
+        )
+        return None if counts and self.decimal else marked[0]
+
+    def _stray_word(self, cell: str, line: int) -> str:
         if not self.has_header and line == self.lines[0]:
             return f"is not a number; use --header if it is a name, or --skip-rows {line}"
+        kind = "finite number" if resembles_number(cell) and "inf" in cell.lower() else "number"
         return (
-            f"is not a {'finite ' * ('inf' in cell.lower())}number; correct it, or read it as missing with --na {quoted(cell)}, "
-            f"leave out the row with --skip-rows {line}, or read the column as text with "
-            f"--text {quoted(name)}"
+            f"is not a {kind}; correct it, read it as missing with --na {quoted(cell)}, "
+            f"leave out the row with --skip-rows {line}"
         )
 
 

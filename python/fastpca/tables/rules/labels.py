@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from fastpca.tables.options import Options
+from fastpca.tables.rules.cells import MISSING_NUMBER
 from fastpca.tables.wording import Notes, quoted
 
 # Whole numbers under these names are never measurements.
@@ -27,22 +28,28 @@ def is_label_name(name: str) -> bool:
 
 
 def is_identifier(name: str, cells: Sequence[str], *, first: bool) -> bool:
-    """Whether a column of digits holds codes rather than amounts."""
-    filled = [cell for cell in cells if cell]
-    if not filled or not "".join(filled).isdecimal():
+    """Whether a column holds codes rather than amounts, even if they are all digits."""
+    if not is_label_name(name) or not (filled := [c for c in cells if c not in MISSING_NUMBER]):
         return False
-    if _IDENTIFIER.fullmatch(name) or _DATE.fullmatch(name):
-        return True
-    return first and is_label_name(name) and len(set(filled)) == len(filled)
+    joined = "".join(filled)
+    whole = "." not in joined and "," not in joined
+    if _IDENTIFIER.fullmatch(name):
+        return first or whole  # further right, an ID of 12.5 is an inner diameter
+    return whole and bool(_DATE.fullmatch(name) or (first and len(set(filled)) == len(filled)))
+
+
+def is_made_up(name: str) -> bool:
+    """Whether this is a name that a column without one is given."""
+    return re.fullmatch(r"x(0|[1-9]\d*)", name) is not None
 
 
 def distinct_names(names: Sequence[str], notes: Notes, start: int = 0) -> list[str]:
-    """Call a nameless column V and its number from `start`, and a repeated name x.1, x.2."""
+    """Call nameless columns x0, x1 from `start`, as an array's are, and repeats a.1, a.2."""
     taken = set(names)
     repeats: dict[str, int] = {}
     distinct, renamed = [], []
-    for position, given in enumerate(names, 1 - start):
-        name = stem = given or f"V{position}"
+    for position, given in enumerate(names, -start):
+        name = stem = given or f"x{position}"
         if stem in repeats or (not given and stem in taken):
             while name in taken:
                 repeats[stem] = repeats.get(stem, 0) + 1

@@ -4,15 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from fastpca.tables.options import Options
 from fastpca.tables.rules.cells import DASHES, MISSING_NUMBER, any_number, is_word
 from fastpca.tables.rules.labels import is_label_name
-from fastpca.tables.wording import Notes, counted, quoted
+from fastpca.tables.rules.numeric_header import names_the_columns
+from fastpca.tables.wording import Notes, counted
 
-_COLUMNS_JUDGED = 60
+_ROWS_JUDGED, _COLUMNS_JUDGED = 50, 60
 
 
 class Row(NamedTuple):
@@ -47,21 +48,10 @@ def find_layout(rows: list[Row], options: Options, notes: Notes) -> Layout:
     table = [row for row in rows if not is_comment(row.cells, width)]
     if not table:
         raise ValueError("it holds no table")
-    full = [row for row in table if len(row.cells) == width]
-    numeric = _numeric_columns(full, width, options)
-    first = next((row for row in full if _holds_values(row, numeric)), None)
-    above = [row for row in table if first is None or row.line < first.line]
-
-    header = None if options.header is False else _worded_header(above, numeric)
-    if header is None and first is not None:
-        others = [row for row in full if row.line > first.line]
-        if options.header is not False:
-            header = _commented_header([row for row in rows if row.line < first.line], width)
-        if header is None and (
-            options.header
-            or (options.header is None and _names_are_numbers(first, others, numeric, notes))
-        ):
-            header = first
+    numeric = _numeric_columns([row for row in table if len(row.cells) == width], width, options)
+    header = (
+        None if options.header is False else _header(rows, table, width, numeric, options, notes)
+    )
 
     data = [row for row in table if header is None or row.line > header.line]
     while data and (_is_title(data[0], width) if header is None else _is_units(data[0], numeric)):
@@ -71,25 +61,28 @@ def find_layout(rows: list[Row], options: Options, notes: Notes) -> Layout:
     for row in rows:
         if row.line < data[0].line and (header is None or row.line != header.line):
             where = "under the names" if header and row.line > header.line else "above the table"
-            notes.leave_out(row.line, f"{quoted(' '.join(row.filled()))}, {where}")
+            notes.leave_out(row.line, where, " ".join(row.filled()))
     if header is None:
-        notes.add("There is no header, so the columns are called V1, V2 and so on.")
+        notes.add("There is no header, so the columns are called x0, x1 and so on.")
         return Layout(None, width, _used_width(data, width), data)
-    if header is first:
+    if _holds_values(header, numeric):
         notes.add(f"The numbers in {notes.place(header.line)} were taken as the columns' names.")
-    names = _aligned_names(header, data, width, notes)
+    names = _aligned_names(header, data, width, options, notes)
     return Layout(names, len(names), _used_width([Row(header.line, names)], len(names)), data)
 
 
 def _usual_width(rows: list[Row]) -> int:
-    """The width of the rows that hold most of the numbers."""
+    """The width of the rows that hold most of the numbers, or else of most rows."""
     numbers: Counter[int] = Counter()
+    count: Counter[int] = Counter()
     for row in rows:
-        if not row.cells[0].startswith("# ") and row.cells[0] != "#":
-            numbers[len(row.cells)] += 0.01 + sum(
-                bool(any_number(c)) for c in row.cells[:_COLUMNS_JUDGED]
-            )  # type: ignore[assignment]
-    return max(numbers, key=numbers.__getitem__, default=0)
+        if row.cells[0].partition(" ")[0] != "#":
+            count[len(row.cells)] += 1
+            # Squared, so that a long preamble of settings does not outweigh a short table.
+            numbers[len(row.cells)] += (
+                sum(map(bool, map(any_number, row.cells[:_COLUMNS_JUDGED]))) ** 2
+            )
+    return max(count, key=lambda width: (numbers[width], count[width]), default=0)
 
 
 def _used_width(rows: list[Row], width: int) -> int:
@@ -99,12 +92,13 @@ def _used_width(rows: list[Row], width: int) -> int:
 
 
 def _numeric_columns(rows: list[Row], width: int, options: Options) -> list[int]:
-    later = rows[len(rows) // 2 :][:50]
+    """The first columns that mostly hold numbers, going by the last rows, which are past titles."""
+    missing = MISSING_NUMBER.union(options.na)
     numeric = []
     for column in range(width):
-        cells = [row.cells[column] for row in later if row.cells[column] not in options.na]
-        numbers = sum(bool(any_number(cell)) for cell in cells)
-        if numbers and numbers >= sum(map(is_word, cells)):
+        filled = (row.cells[column] for row in reversed(rows) if row.cells[column] not in missing)
+        cells = list(islice(filled, min(_ROWS_JUDGED, (len(rows) + 1) // 2)))
+        if cells and 2 * sum(map(is_word, cells)) <= len(cells):
             numeric.append(column)
             if len(numeric) == _COLUMNS_JUDGED:
                 break
@@ -115,27 +109,74 @@ def _holds_values(row: Row, numeric: list[int]) -> bool:
     return 2 * sum(bool(any_number(cell)) for cell in row.at(numeric)) > len(numeric)
 
 
-def _worded_header(above: list[Row], numeric: list[int]) -> Row | None:
+def _header(
+    rows: list[Row],
+    table: list[Row],
+    width: int,
+    numeric: list[int],
+    options: Options,
+    notes: Notes,
+) -> Row | None:
+    """The row of names, if there is one. `table` is `rows` without the comments."""
+    topmost = next((row for row in table if not _is_title(row, width)), table[0])
+    full = [row for row in table if len(row.cells) == width]
+    first = next((row for row in full if _holds_values(row, numeric)), None)
+    if first is None:
+        return _worded_header(table, numeric, width) if numeric else topmost
+    worded = _worded_header([row for row in table if row.line < first.line], numeric, width)
+    commented = _commented_header([row for row in rows if row.line < first.line], width)
+    below = [row.cells for row in full if row.line > first.line]
+    is_names = names_the_columns(first.cells, below, numeric, options.must_be_numeric)
+    if options.header:
+        return worded or (not is_names and commented) or topmost
+    if worded is None and is_names is None:
+        raise ValueError(
+            f"{notes.place(first.line)} could hold the columns' names or their first values; "
+            "say which with --header or --no-header"
+        )
+    if worded is None:
+        return first if is_names else commented
+    # Under a few distinct names, a first row such as 1, 2, 3 is more likely values.
+    if is_names and (len(numeric) > 4 or len(set(worded.at(numeric))) < len(numeric)):
+        raise ValueError(
+            f"{notes.place(first.line)} looks like a second row of names; leave out one with "
+            f"--skip-rows {worded.line} or {first.line}, or keep it as values with --header"
+        )
+    return worded
+
+
+def _worded_header(above: list[Row], numeric: list[int], width: int) -> Row | None:
     """The row that has the most names over the numeric columns; a title or units have fewer."""
 
-    def names_them(row: Row) -> bool:
-        # One column to the left as well: R writes no name over its row names.
-        shifts = (
-            row.at([column - shift for column in numeric if column >= shift]) for shift in (0, 1)
-        )
-        return not numeric or any(
-            2 * sum(map(is_word, cells)) >= len(numeric) + (shift and len(row.filled()) == 1)
-            for shift, cells in enumerate(shifts)
-        )
+    def over_numbers(row: Row) -> list[str]:
+        # R writes no name over its row names, so its header is a cell short.
+        shift = len(row.cells) == width - 1 and len(row.filled()) > 1
+        return row.at([column - shift for column in numeric if column >= shift])
 
-    candidates = [row for row in above if names_them(row)]
-    # Only the rows that run on to the values compete: a sentence higher up may have more words.
-    run = candidates[-1:]
-    for lower, upper in pairwise(reversed(candidates)):
-        if upper.line != lower.line - 1 or len(upper.cells) > len(lower.cells):
-            break
-        run.insert(0, upper)
-    return max(run, key=lambda row: len(set(row.filled())), default=None)
+    def words(row: Row) -> list[str]:
+        return [] if row.cells[0].endswith(":") else list(filter(is_word, over_numbers(row)))
+
+    def numbers(row: Row) -> int:
+        return sum(bool(any_number(cell)) for cell in over_numbers(row))
+
+    worded = [
+        row
+        for row in above
+        if 2 * len(words(row)) >= len(numeric) and len(words(row)) > numbers(row)
+    ]
+    # A row with some numbers may be values among stray words.
+    worded = [row for row in worded if len(row.cells) >= width - 1 and not numbers(row)] or worded
+    if len(worded) < 2 or width == 1:
+        return worded[-1] if worded else None
+    # A sentence higher up may have more words, but it stands apart or has another width.
+    last = worded[-1]
+    gaps = [b.line for a, b in pairwise(above) if a.line + 1 < b.line <= last.line]
+    rivals = [
+        row
+        for row in worded
+        if row.line >= max(gaps, default=0) and len(row.cells) == len(last.cells)
+    ]
+    return max(rivals, key=lambda row: len(set(words(row))))
 
 
 def _commented_header(above: list[Row], width: int) -> Row | None:
@@ -145,57 +186,6 @@ def _commented_header(above: list[Row], width: int) -> Row | None:
     line, (start, *rest) = above[-1]
     cells = rest if start == "#" and len(rest) == width else [start.lstrip("# ") or start, *rest]
     return Row(line, cells) if len(cells) == width and all(cells) else None
-
-
-def _names_are_numbers(first: Row, others: list[Row], numeric: list[int], notes: Notes) -> bool:
-    """Whether a first row of numbers names the columns, as wavelengths and years do."""
-    if not others:
-        return False
-    rest = [column for column in range(numeric[-1]) if column not in numeric]
-    for column in (*rest, numeric[0]):
-        cell, below = first.cells[column], [row.cells[column] for row in others]
-        if is_word(cell) and is_label_name(cell) and cell not in below:
-            return True
-    values = _values(first, numeric)
-    if len(values) < 2 or 2 * len(set(values.values())) <= len(values):
-        return False
-    data = [_values(row, numeric) for row in others[:50]]
-    series = list(values.values())
-    steps = [b - a for a, b in pairwise(series)]
-    ordered = len(series) >= 3 and _is_ordered(series)
-    even = ordered and max(map(abs, steps)) <= 1.05 * min(map(abs, steps))
-    rare_order = (
-        ordered and len(series) >= 8 and not any(_is_ordered(list(row.values())) for row in data)
-    )
-    apart = len(data) >= 3 and 2 * sum(
-        _stands_apart(value, [row[column] for row in data if column in row])
-        for column, value in values.items()
-    ) > len(values)
-    counts = first.at(list(values)) == [str(index) for index in range(len(values))]
-    fractional = all(not value.is_integer() for row in data[:5] for value in row.values())
-    corner = not first.cells[0] and all(row.cells[0] for row in others)
-    if ((even or rare_order) and (apart or corner)) or (counts and (fractional or corner)):
-        return True
-    if even or rare_order or apart or counts or (corner and (ordered or 0 in rest)):
-        raise ValueError(
-            f"{notes.place(first.line)} could hold the columns' names or their first values; "
-            "say which with --header or --no-header"
-        )
-    return False
-
-
-def _values(row: Row, columns: list[int]) -> dict[int, float]:
-    numbers = ((column, any_number(row.cells[column])) for column in columns)
-    return {column: number.value for column, number in numbers if number}
-
-
-def _is_ordered(series: list[float]) -> bool:
-    return all(a < b for a, b in pairwise(series)) or all(a > b for a, b in pairwise(series))
-
-
-def _stands_apart(value: float, column: list[float]) -> bool:
-    low, high = min(column, default=value), max(column, default=value)
-    return not low - (high - low) <= value <= high + (high - low)
 
 
 def _is_title(row: Row, width: int) -> bool:
@@ -216,19 +206,24 @@ def _is_units(row: Row, numeric: list[int]) -> bool:
     return bool(drawn) or not MISSING_NUMBER.issuperset(row.cells)
 
 
-def _aligned_names(header: Row, data: list[Row], width: int, notes: Notes) -> list[str]:
+def _aligned_names(
+    header: Row, data: list[Row], width: int, options: Options, notes: Notes
+) -> list[str]:
     names = header.cells[: max(width, _used_width([header], len(header.cells)))]
     full = [row for row in data if len(row.cells) == width]
     if len(names) >= width:
-        return names
-    if 2 * sum(any(row.cells[len(names) :]) for row in full) < len(full):
+        if options.pad_rows or any(len(row.cells) >= len(names) for row in data):
+            return names
+    elif 2 * sum(any(row.cells[len(names) :]) for row in full) < len(full):
         return names + [""] * (width - len(names))
-    if len(names) == width - 1 and _starts_with_row_names(full, names[0]):
+    elif len(names) == width - 1 and _starts_with_row_names(full, names[0]):
         return ["", *names]
+    row = (full or data)[0]
     raise ValueError(
-        f"{notes.place(full[0].line if full else data[0].line)} has {counted(width, 'cell')}, but "
-        f"{notes.place(header.line)} has {counted(len(names), 'name')}; check the separator (--sep), "
-        f"or if that is not the header, use --skip-rows {header.line}"
+        f"{notes.place(row.line)} has {counted(len(row.cells), 'cell')}, but "
+        f"{notes.place(header.line)} has {counted(len(names), 'name')}; check the separator "
+        f"(--sep), quote any cell that holds it, or leave out the names with "
+        f"--skip-rows {header.line}"
     )
 
 

@@ -37,22 +37,24 @@ def _by_label(text: dict[str, "pd.Series[str]"]) -> Iterator[tuple[int, str]]:
             if named and (cells == cell).sum() == 1:
                 yield position, f"it is labelled {cell!r}"
         if order == 0:
+            if not cells.iloc[-1] and len(cells) > 3 and cells.is_unique:
+                yield len(cells) - 1, "it alone has no label"
             subtotals = cells.isin(["Total", "TOTAL", "Subtotal", "Grand Total", "小计", "合计"])
             for position in np.flatnonzero(subtotals).tolist():
                 yield position, f"it is labelled {cells.iloc[position]!r}"
 
 
 def _by_value(values: NDArray[np.float64]) -> tuple[int, str] | None:
-    if len(values) < 4:
-        return None
     with np.errstate(over="ignore", invalid="ignore"):
         sums = np.nansum(values, axis=0)
         for position in (len(values) - 1, 0):
-            row = values[position]
-            stated = np.abs(row) > 0
-            equal = stated & (np.abs(sums - 2 * row) <= _ROUNDING * np.abs(row))
-            # A sum of one or two terms agrees by chance in sparse counts.
-            telling = (np.abs(values[:, equal]) > 0).sum(axis=0) > 3
-            if 2 * telling.sum() > stated.sum() and (telling.sum() > 1 or len(values) > 10):
+            row = np.abs(values[position])
+            equal = (row > 0) & (np.abs(sums - 2 * values[position]) <= _ROUNDING * row)
+            sizes = np.abs(values[:, equal])
+            # Small counts agree by chance: when there are few terms, or when they cancel.
+            several_terms = (sizes > 0).sum(axis=0) > 3
+            largest = several_terms & ((sizes >= row[equal]).sum(axis=0) == 1)
+            convincing = several_terms.sum() > 2 or largest.sum() >= (1 if len(values) > 10 else 2)
+            if convincing and 2 * several_terms.sum() > (row > 0).sum():
                 return position, "its values are the sums of the other rows"
     return None

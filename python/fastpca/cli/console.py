@@ -1,0 +1,65 @@
+"""What the commands say: summaries, and a mistake as one line with exit status 2."""
+
+import io
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+import click
+
+_MISTAKE, _INTERRUPTED = 2, 130
+
+
+class OneLineErrors(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
+        try:
+            sys.exit(super().main(*args, **{**kwargs, "standalone_mode": False}) or 0)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+        except click.Abort:
+            sys.exit(_INTERRUPTED)
+        except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:
+            click.echo(f"fastpca: error: {_printable(_cause(error))}", err=True)
+        sys.exit(_MISTAKE)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"not enough memory{f' ({error})' if str(error) else ''}"
+    return str(error)
+
+
+def _printable(text: str) -> str:
+    """One line, without the escape sequences that a file's names could send to a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text).rstrip()
+
+
+def say(
+    lines: Iterable[str], summary: dict[str, Any], *, as_json: bool, aside: bool = False
+) -> None:
+    """Print the lines or the summary. `aside` is for when standard output carries the result."""
+    text = (
+        json.dumps(summary, indent=2, allow_nan=False)
+        if as_json
+        else "\n".join(map(_printable, lines))
+    )
+    click.echo(text, err=aside)
+
+
+def aligned(rows: Sequence[Sequence[str]], alignments: str) -> list[str]:
+    """The lines of a table; `alignments` has < or > for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            f"{cell:{side}{width}}"
+            for cell, side, width in zip(row, alignments, widths, strict=True)
+        )
+        for row in rows
+    ]

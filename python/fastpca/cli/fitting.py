@@ -1,0 +1,113 @@
+"""The commands that analyse a table: `report` and `fit`."""
+
+from dataclasses import replace
+from typing import Any
+
+from fastpca.analysis import Analysis, analyze
+from fastpca.cli.console import aligned, say
+from fastpca.cli.options import names_among, possible_names
+from fastpca.cli.output import STANDARD_OUTPUT, check_output
+from fastpca.report.summary import headline, size
+from fastpca.stats.wording import percent
+from fastpca.tables import read_table
+from fastpca.tables.progress import progress_bar
+
+_FIRST_COMPONENTS, _MOST_COMPONENTS = 5, 10
+
+
+def report(data: str, output: str, as_json: bool, **options: Any) -> None:
+    _check_file(output, data)
+    analysis = _analyze(data, **options)
+    with progress_bar("Writing the report", counting=False):
+        analysis.to_html(output)
+    _summarise(analysis, output, as_json)
+
+
+def fit(data: str, output: str, as_json: bool, **options: Any) -> None:
+    _check_file(output, data)
+    analysis = _analyze(data, **options)
+    # A few new rows are too few to tell the labels from other text, so the model remembers them.
+    label = analysis.data.rows.name
+    replace(analysis.monitor, label=None if label is None else str(label)).save(output)
+    _summarise(analysis, output, as_json)
+
+
+def _check_file(output: str, data: str) -> None:
+    if output == STANDARD_OUTPUT:
+        raise ValueError("-o takes a file here, since the summary goes to standard output")
+    check_output(output, data)
+
+
+def _analyze(
+    data: str,
+    *,
+    n_components: int | float | str | None,
+    scale: str | None,
+    no_scale: bool,
+    missing: str,
+    group: str | None,
+    columns: tuple[str, ...],
+    exclude: tuple[str, ...],
+    supplementary: tuple[str, ...],
+    rotation: str | None,
+    confidence: float,
+    **reading: Any,
+) -> Analysis:
+    if scale and no_scale:
+        raise ValueError("--scale and --no-scale contradict each other")
+    set_aside = possible_names(exclude) + ([] if group is None else [group])
+    with_a_role = {*set_aside, *possible_names(supplementary), reading["label"]}
+    table = read_table(
+        data,
+        variables=[name for name in possible_names(columns) if name not in with_a_role] or None,
+        others=set_aside,
+        progress=True,
+        **reading,
+    )
+    known = {*table.columns, table.index.name}
+    with progress_bar("Analysing", counting=False):
+        return analyze(
+            table,
+            n_components,
+            scale=not no_scale if scale in (None, "std") else str(scale),
+            missing=missing,
+            group=group,
+            columns=names_among(columns, known) or None,
+            exclude=names_among(exclude, known) or None,
+            supplementary=names_among(supplementary, known) or None,
+            rotation=rotation,
+            confidence=confidence,
+        )
+
+
+def _summarise(analysis: Analysis, output: str, as_json: bool) -> None:
+    data, kept = analysis.data, analysis.model.n_components_
+    shown = analysis.variance.head(min(max(kept + 1, _FIRST_COMPONENTS), _MOST_COMPONENTS))
+    table = [["", "eigenvalue", "share", "cumulative", ""]] + [
+        [name, f"{eigenvalue:.6g}", percent(share), percent(cumulative), "kept" * (order < kept)]
+        for order, (name, eigenvalue, share, cumulative) in enumerate(shown.itertuples())
+    ]
+    more = len(analysis.variance) - len(shown)
+    lines = [
+        f"{data.source}: {size(analysis)}",
+        *(f"  {note}" for note in analysis.notes),
+        "",
+        *aligned(table, "<>>><"),
+        *([f"and {more:,} more"] if more else []),
+        "",
+        headline(analysis),
+        f"Wrote {output}",
+    ]
+    summary = {
+        "source": data.source,
+        "output": output,
+        "n_rows": len(data.rows),
+        "n_variables": len(data.variables),
+        "n_components": int(kept),
+        "variance": analysis.variance.reset_index(names="component").to_dict("records"),
+        "variables": data.variables.tolist(),
+        "columns_left_out": [name for names in data.left_out.values() for name in names],
+        "rows_left_out": data.dropped_rows.tolist(),
+        "notes": analysis.notes,
+    }
+    say(lines, summary, as_json=as_json)

@@ -1,0 +1,149 @@
+"""The rows of delimited text, checked against its layout and parsed a block at a time."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fastpca.tables.options import Options
+from fastpca.tables.progress import progress_bar
+from fastpca.tables.rules.cells import (
+    MISSING_NUMBER,
+    is_word,
+)
+from fastpca.tables.rules.layout import Layout, is_comment
+from fastpca.tables.text import Rows, Text, unclosed_quote
+from fastpca.tables.wording import Notes, counted
+
+_BLOCK_CHARACTERS = 4_000_000
+# pandas spends a fixed time on each column of a block, so a wide table needs longer blocks.
+_BLOCK_CHARACTERS_PER_COLUMN = 2000
+_MOST_BLOCK_CHARACTERS = 128_000_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    lines: NDArray[np.int64]
+    numbers: NDArray[np.float64]  # every column that was not asked for as text
+    cells: dict[int, list[str]]
+    not_numeric: set[int]  # columns of `numbers` that turned out to hold something else
+
+
+def read_batches(
+    text: Text, layout: Layout, decimal: str, as_text: set[int], options: Options, notes: Notes
+) -> Iterator[Batch]:
+    """The table's rows, a block at a time, each held to the layout."""
+    size = max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_PER_COLUMN * layout.width)
+    sieve = _Sieve(text, layout, options, notes)
+    with progress_bar("Reading", options.progress) as advance:
+        for block in text.blocks(min(size, _MOST_BLOCK_CHARACTERS)):
+            keep = sieve.table_rows(block)
+            if len(lines := block.lines[keep]):
+                yield _parse(block.only(keep), lines, text, layout.width, decimal, as_text, options)
+                advance(len(lines))
+
+
+class _Sieve:
+    """Separates a table's rows from empty rows and remarks, and refuses those that do not fit."""
+
+    def __init__(self, text: Text, layout: Layout, options: Options, notes: Notes) -> None:
+        self.text, self.layout, self.options, self.notes = text, layout, options, notes
+        self.blank = f" \t{text.sep}{text.quote}\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}"
+        self.one_cell = re.compile(f"[^{re.escape(text.sep)}]*+|{text.quote}[^{text.quote}]*+")
+        self.last_gap = 0
+
+    def table_rows(self, block: Rows) -> NDArray[np.bool_]:
+        """Which rows belong to the table. Only the few that look unusual are split into cells."""
+        codes = np.frombuffer(block.data, np.uint8)
+        unusual = (block.widths != self.layout.width) | (block.lines < self.layout.data[0].line)
+        unusual |= codes[block.bounds[:-1]] == ord("#")
+        for skipped in self.options.skipped:
+            unusual |= (block.lines >= skipped.start) & (block.lines < skipped.stop)
+        # A row with nothing after its first cell ends in a blank.
+        ends_blank = np.isin(codes[block.bounds[1:] - 2], list(f"{self.blank}\n".encode()))
+        for index in np.flatnonzero(ends_blank & ~unusual).tolist():
+            unusual[index] = bool(self.one_cell.fullmatch(block.text(index).rstrip(self.blank)))
+        keep = ~unusual
+        for index in np.flatnonzero(unusual).tolist():
+            keep[index] = self._belongs(block.text(index), int(block.lines[index]))
+        return keep
+
+    def _belongs(self, written: str, line: int) -> bool:
+        if self.options.skips(line):
+            self.notes.leave_out(line, "as --skip-rows asks")
+            return False
+        cells = [cell.strip() for cell in self.text.cells(written)]
+        if any(cells) and line < self.layout.data[0].line:
+            return False  # the layout has accounted for these
+        if reason := self._reason_to_leave_out(cells, line):
+            self.notes.leave_out(line, reason, " ".join(filter(None, cells)))
+            self.last_gap = line
+            return False
+        if len(cells) > self.layout.width:
+            raise self._misfit(line, len(cells), "correct it")
+        if len(cells) < self.layout.least_width and not self.options.pad_rows:
+            raise self._misfit(line, len(cells), "if its last cells are missing, use --pad-rows")
+        return True
+
+    def _reason_to_leave_out(self, cells: list[str], line: int) -> str | None:
+        if not any(cells):
+            return "empty"
+        if is_comment(cells, self.layout.width):
+            return "a comment"
+        if any(cells[1:]) or self.layout.width == 1 or not is_word(cells[0]):
+            return None
+        # Without these signs it may be the label of a row whose values are all missing.
+        if len(cells) == 1 or line == self.last_gap + 1 or re.search(r": |\S \S+ \S", cells[0]):
+            return "a remark without values"
+        return None
+
+    def _misfit(self, line: int, width: int, advice: str) -> ValueError:
+        usual = self.layout.width if width > self.layout.width else self.layout.least_width
+        return ValueError(
+            f"{self.notes.place(line)} has {counted(width, 'cell')}, but the table has "
+            f"{counted(usual, 'column')}; {advice}, or leave it out with --skip-rows {line}"
+        )
+
+
+def _parse(
+    data: bytes,
+    lines: NDArray[np.int64],
+    text: Text,
+    width: int,
+    decimal: str,
+    as_text: set[int],
+    options: Options,
+) -> Batch:
+    numeric = [column for column in range(width) if column not in as_text]
+    markers = list(MISSING_NUMBER.union(options.na))
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            sep=r"\s+" if text.sep == " " else text.sep,
+            quotechar=text.quote,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            header=None,
+            names=range(width),
+            decimal=decimal,
+            dtype=dict.fromkeys(as_text, object),
+            na_values=dict.fromkeys(numeric, markers) if as_text else markers,
+            keep_default_na=False,
+            low_memory=False,
+        )
+    except pd.errors.ParserError:  # the rows' widths are checked, so nothing else is left to fail
+        raise unclosed_quote(lines[-1]) from None
+    if len(frame) != len(lines):
+        raise ValueError(f"the quotes in lines {lines[0]}-{lines[-1]} do not pair up; correct them")
+    cells = {column: frame[column].tolist() for column in as_text}
+    if as_text:
+        frame = frame.iloc[:, numeric]
+    if words := set(compress(numeric, (dtype.kind not in "iuf" for dtype in frame.dtypes))):
+        return Batch(lines, np.empty((0, 0)), cells, words)
+    numbers = frame.to_numpy(np.float64)
+    return Batch(lines, numbers, cells, set(compress(numeric, np.isinf(numbers).any(axis=0))))

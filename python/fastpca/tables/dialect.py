@@ -1,0 +1,88 @@
+"""The encoding and the separator of a text file."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import BinaryIO
+
+from fastpca.tables.options import SEPARATOR_NAMES, Options
+from fastpca.tables.rules.cells import commas_may_be_in_numbers
+from fastpca.tables.source import first_bytes
+from fastpca.tables.text import BLOCK, Reader, Text, decoded
+
+_CHARACTERS_SEARCHED = 32_000_000
+_ENCODING_SAMPLE = 1 << 16
+_SAMPLE_LINES, _SAMPLE_CELLS, _SAMPLE_WIDTH = 40, 25, 2000
+
+
+def open_text(stream: BinaryIO, options: Options) -> Text:
+    try:
+        encoding = codecs.lookup(options.encoding or _encoding(stream)).name
+        "".encode(encoding)  # some codecs, such as hex, are not text encodings
+    except LookupError:
+        raise ValueError(f"--encoding does not know {options.encoding!r}") from None
+    if options.sep:
+        return Text(stream, encoding, options.sep)
+    with decoded(stream, encoding) as reader:
+        return Text(stream, encoding, *_dialect(reader))
+
+
+def _first_blocks(reader: Reader) -> Iterator[str]:
+    left = _CHARACTERS_SEARCHED
+    while left > 0 and (block := reader.block(BLOCK)):
+        left -= len(block)
+        yield block
+
+
+def _encoding(stream: BinaryIO) -> str:
+    import chardet
+
+    sample = first_bytes(stream, _ENCODING_SAMPLE)
+    if sample.count(0) < len(sample) // 8:  # UTF-16 cannot be cut into lines before it is known
+        # A table is mostly digits, which drown the few bytes that tell encodings apart.
+        sample = b""
+        with decoded(stream, "latin-1") as reader:
+            for block in _first_blocks(reader):
+                if len(sample) < _ENCODING_SAMPLE and not block.isascii():
+                    telling = (line + "\n" for line in block.split("\n") if not line.isascii())
+                    sample += "".join(telling).encode("latin-1")
+    guess = chardet.detect(
+        sample,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=["euc_jis_2004"],  # no spreadsheet writes it, and short GBK passes for it
+        prefer_superset=True,
+    )
+    if guess["encoding"] is None:
+        raise ValueError(
+            "it is not text, xlsx, .npy or Parquet; if it is text, name its --encoding"
+        )
+    return guess["encoding"]
+
+
+def _dialect(reader: Reader) -> tuple[str, str]:
+    """The separator and the quote."""
+    import clevercsv
+
+    lines = chain.from_iterable(block.split("\n") for block in _first_blocks(reader))
+    rows = (_abridged(line) for line in lines if line.strip() and not line.startswith("# "))
+    sample = list(islice(rows, 5 * _SAMPLE_LINES))[-_SAMPLE_LINES:]  # past any title
+    numeric = [line for line in sample if re.search(r"\d", line)] or sample
+    common = [s for s in SEPARATOR_NAMES if 2 * sum(s in line for line in numeric) >= len(numeric)]
+    if not (sample and common):
+        return ",", '"'
+    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=common)
+    sep = dialect and dialect.delimiter
+    if not sep and len(common) == 1:
+        return common[0], '"'
+    if not (dialect and sep) or (sep == "," and all(map(commas_may_be_in_numbers, numeric[-3:]))):
+        raise ValueError("its separator is unclear; name it with --sep")
+    return sep, "'" if dialect.quotechar == "'" else '"'
+
+
+def _abridged(line: str) -> str:
+    """The start of a line, without padding and quoted text, which would pass for separators."""
+    line = re.sub(r'"[^"]*"', "0", line[:_SAMPLE_WIDTH])
+    line = re.sub(r" ?([,;|\t]) ?", r"\1", re.sub(" +", " ", line)).strip(" ")
+    # Cut at a count of cells, not of characters, or the true separator would look irregular.
+    return min((sep.join(line.split(sep)[:_SAMPLE_CELLS]) for sep in SEPARATOR_NAMES), key=len)

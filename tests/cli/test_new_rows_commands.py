@@ -1,0 +1,140 @@
+"""`fastpca transform` and `fastpca monitor`."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastpca
+
+
+@pytest.fixture
+def wine(run):
+    """The wine table with labels such as 007, saved as old.csv and fitted as model.npz."""
+    frame = pd.read_csv("wine.csv").drop(columns="cultivar")
+    frame.index = pd.Index([f"{row:03}" for row in range(len(frame))], name="bottle")
+    frame.to_csv("old.csv")
+    run("fit old.csv -k 3 -o model.npz")
+    return frame
+
+
+def written(source):
+    return pd.read_csv(source, index_col=0, converters={0: str})
+
+
+def scores_of(frame):
+    standardised = ((frame - frame.mean()) / frame.std()).to_numpy()
+    axes = np.linalg.svd(standardised, full_matrices=False).Vh[:3]
+    axes *= np.sign(axes[range(3), abs(axes).argmax(axis=1)])[:, np.newaxis]
+    return standardised @ axes.T
+
+
+def test_columns_are_matched_by_name_and_labels_carried(run, wine):
+    new = wine.iloc[5:9, ::-1].assign(extra=["1", "2", "3", "lost"])
+    new.to_csv("new.csv", sep=";", decimal=",")
+    printed = run("transform model.npz new.csv -o scores.csv").stdout
+    scores = written("scores.csv")
+    assert (scores.index.name, list(scores.index)) == ("bottle", ["005", "006", "007", "008"])
+    assert list(scores) == ["PC1", "PC2", "PC3"]
+    np.testing.assert_allclose(scores, scores_of(wine)[5:9], atol=1e-9)
+    assert "Left out (not in the model): extra." in printed
+
+
+def test_the_label_column_of_the_fit_labels_a_single_new_row(run, wine):
+    wine.iloc[:1].set_axis(pd.Index(["1.10"], name="bottle")).assign(id="x").to_csv("new.csv")
+    assert run("transform model.npz new.csv").stdout.splitlines()[1].startswith("1.10,")
+
+
+def test_standard_output_carries_only_the_table(run, wine):
+    result = run("transform model.npz old.csv")
+    np.testing.assert_allclose(written(io.StringIO(result.stdout)), scores_of(wine), atol=1e-9)
+    assert "178 rows" in result.stderr
+
+
+def test_all_the_components_rebuild_the_table(run, wine):
+    run("fit old.csv -k all -o model.npz")
+    run("transform model.npz old.csv --reconstruct -o rebuilt.csv")
+    pd.testing.assert_frame_equal(written("rebuilt.csv"), wine.astype(float), rtol=1e-9)
+
+
+def test_labels_stay_text_in_a_spreadsheet(run, wine, folder):
+    wine.iloc[:2].set_axis(["=1+1", "样品"]).to_csv("new.csv")
+    for command in ("transform", "monitor"):
+        run(f"{command} model.npz new.csv -o out.csv")
+        lines = (folder / "out.csv").read_text(encoding="utf-8").splitlines()
+        assert [line.split(",")[0] for line in lines] == ["\ufeffrow", "'=1+1", "样品"]
+
+
+def test_a_header_of_wavelengths_is_known_from_the_model(run, wine):
+    spectra = wine.iloc[:, :3].set_axis([400, 402, 404], axis=1)
+    spectra.to_csv("old.csv", index=False)
+    spectra.iloc[:1, ::-1].to_csv("new.csv", index=False)
+    run("fit old.csv -k 3 -o model.npz")
+    scores = written(io.StringIO(run("transform model.npz new.csv").stdout))
+    np.testing.assert_allclose(scores, scores_of(spectra)[:1], atol=1e-9)
+
+
+def test_columns_without_names_are_matched_by_position(run, refusal, wine):
+    np.save("old.npy", wine.to_numpy())
+    wine.assign(hour=1.5).to_csv("new.csv", header=False, index=False)
+    assert "has no header" in refusal("transform model.npz new.csv")
+    fastpca.PCA(3, scale=True).fit(wine.to_numpy()).save("bare.npz")
+    run("fit old.npy -k 3 -o model.npz")
+    for model in ("model.npz", "bare.npz"):
+        assert "14 numeric columns" in refusal(f"transform {model} new.csv")
+        for data in ("old.npy", "old.csv", "new.csv --exclude x13"):
+            run(f"transform {model} {data} -o scores.csv")
+            np.testing.assert_allclose(written("scores.csv"), scores_of(wine), atol=1e-9)
+
+
+def test_names_that_look_made_up_are_still_names(run, refusal, wine):
+    table = wine.iloc[:, :3]
+    table.set_axis(["x1", "x2", "x3"], axis=1).to_csv("old.csv")
+    table.set_axis(["x1", "x2", "x4"], axis=1).to_csv("new.csv")
+    run("fit old.csv -o model.npz")
+    assert "no column 'x3'" in refusal("transform model.npz new.csv")
+
+
+def test_the_monitor_flags_a_faulty_row(run, wine):
+    new = wine.iloc[:4].copy()
+    new.loc["002", "ash"] = 9.0
+    new.loc["003", "hue"] = np.nan
+    new.to_csv("new.csv")
+    expected = fastpca.analyze(wine, 3).monitor.check(new)
+
+    printed = run("monitor model.npz new.csv -o checks.csv").stdout
+    checks = written("checks.csv")
+    assert list(checks) == list(expected)
+    np.testing.assert_allclose(checks.iloc[:, :4], expected.iloc[:, :4], rtol=1e-9)
+    assert checks["flagged"].to_dict() == {"000": False, "001": False, "002": True, "003": False}
+    assert "Flagged 1 of 4 rows" in printed
+    assert "1 missing cell" in printed
+
+    (flagged,) = json.loads(run("monitor model.npz new.csv --json").stdout)["flagged"]
+    assert flagged["row"] == "002"
+    assert flagged["top_variables"].startswith("ash")
+
+
+def test_the_monitor_finds_the_plants_fault(run, shared):
+    run(f"fit '{shared}/data/tep_normal.csv' -k 5 -o model.npz")
+    printed = run(f"monitor model.npz '{shared}/data/tep_fault1.csv'").stdout
+    assert "795 over the T2 limit" in printed
+    assert "803 over the SPE limit" in printed
+
+
+@pytest.mark.parametrize("command", ["transform", "monitor"])
+def test_mistakes_with_a_model(refusal, wine, command):
+    wine.rename(columns={"ash": "Ash"}).to_csv("renamed.csv")
+    assert "did you mean 'Ash'" in refusal(f"{command} model.npz renamed.csv -o out.csv")
+    wine.astype(object).assign(hue="high").to_csv("words.csv")
+    assert "line 2, column 'hue'" in refusal(f"{command} model.npz words.csv")
+    assert "old.csv" in refusal(f"{command} old.csv model.npz")
+    assert "would be overwritten" in refusal(f"{command} model.npz old.csv -o model.npz")
+    assert "would be overwritten" in refusal(f"{command} model.npz old.csv -o old.csv")
+
+
+def test_a_bare_model_has_no_limits(refusal, wine):
+    fastpca.PCA(2).fit(wine).save("bare.npz")
+    assert "has no limits" in refusal("monitor bare.npz old.csv")

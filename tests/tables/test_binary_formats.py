@@ -1,0 +1,164 @@
+"""Workbooks, NumPy arrays and Parquet."""
+
+import datetime
+import decimal
+import gzip
+import io
+import sys
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+from small_table import CLEAN, FRAME, LABELS, NAMES, VALUES, assert_is_the_table, notes
+
+from fastpca.tables import read_table
+
+ROWS = [
+    ["id", *NAMES],
+    *([label, *row] for label, row in zip(LABELS, VALUES.tolist(), strict=True)),
+]
+
+
+def saved(save):
+    content = io.BytesIO()
+    save(content)
+    return content.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    return saved(book.save)
+
+
+def npy(array):
+    return saved(lambda file: np.save(file, array))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        [["Results"], [], *ROWS, [], ["Source: our lab"]],
+        [[], *([None, *row] for row in ROWS)],
+        [[str(cell) for cell in row] for row in ROWS],
+        [[str(cell).replace(".", ",") for cell in row] for row in ROWS],
+    ],
+    ids=["plain", "title and footer", "offset", "numbers as text", "decimal commas as text"],
+)
+def test_a_sheet_gives_the_same_table(read, rows):
+    assert_is_the_table(read(workbook(Data=rows)))
+
+
+def test_numbers_beside_decimal_commas_keep_their_values(read):
+    content = workbook(Data=[["a", "b"], [1.234, "2,5"], [3.5, "4,25"], [7.25, 1.5]])
+    with pytest.raises(ValueError, match=r"row 2, column 'b'.*--decimal ','"):
+        read(content)
+    assert read(content, decimal=",").to_numpy().tolist() == [
+        [1.234, 2.5],
+        [3.5, 4.25],
+        [7.25, 1.5],
+    ]
+
+
+def test_dates_and_truth_values_are_not_numbers(read):
+    rows = [[datetime.datetime(2024, 1, day), day / 4, day > 1] for day in (1, 2, 3)]
+    frame = read(workbook(Data=[["day", "level", "open"], *rows]))
+    assert list(frame.index) == ["2024-01-01", "2024-01-02", "2024-01-03"]
+    assert list(frame.select_dtypes("number")) == ["level"]
+
+
+def test_a_refusal_gives_the_row_that_the_sheet_shows(read):
+    rows = [
+        [],
+        [],
+        *([None, *row] for row in ROWS),
+        [None, "two\nlines", 1, 2, 3],
+        [None, "S", 1, "#DIV/0!", 3],
+    ]
+    with pytest.raises(ValueError, match="row 17, column 'offset': '#DIV/0!'"):
+        read(workbook(Data=rows))
+
+
+def test_the_one_sheet_with_a_table_is_found(read):
+    frame = read(workbook(Notes=[["Measured in", 2024]], Data=ROWS, Empty=[]))
+    assert_is_the_table(frame)
+    assert "sheet 'Data' of the workbook, and not 'Notes', 'Empty'" in notes(frame)
+
+
+def test_several_tables_need_a_choice(read):
+    content = workbook(Pilot=ROWS[:5], Main=ROWS)
+    with pytest.raises(ValueError, match=r"'Pilot', 'Main'.*--sheet"):
+        read(content)
+    with pytest.raises(ValueError, match="no sheet 'mian'; did you mean 'Main'"):
+        read(content, sheet="mian")
+    assert_is_the_table(read(content, sheet="Main"))
+    assert_is_the_table(read(content, sheet=2))
+
+
+@pytest.mark.parametrize("array", [VALUES, np.asfortranarray(VALUES), VALUES.astype(">f8")])
+def test_an_array(read, array):
+    assert_is_the_table(read(npy(array)), ["x0", "x1", "x2"], range(12))
+    assert_is_the_table(read(gzip.compress(npy(array))), ["x0", "x1", "x2"], range(12))
+
+
+def test_an_array_keeps_its_type_and_all_its_columns(read):
+    assert read(npy(VALUES.astype(np.float32))).to_numpy().dtype == np.float32
+    assert read(npy(np.c_[:12, VALUES.astype(int)])).shape == (12, 4)
+
+
+def test_a_record_array(read):
+    assert_is_the_table(read(npy(FRAME.to_records(index_dtypes="U3"))))
+
+
+def test_parquet(read):
+    pytest.importorskip("pyarrow")
+    assert_is_the_table(read(FRAME.to_parquet()))
+    assert_is_the_table(read(FRAME.reset_index().to_parquet()))
+    assert_is_the_table(read(FRAME.map(lambda value: decimal.Decimal(str(value))).to_parquet()))
+    numbered = FRAME.set_axis(range(0, 24, 2))
+    assert_is_the_table(read(numbered.to_parquet()), labels=map(str, numbered.index))
+
+
+def test_parquet_without_pyarrow_names_the_extra(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(ValueError, match=r"fastpca\[parquet\]"):
+        read(b"PAR1\x15\x04")
+
+
+def zipped(name, text):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr(name, text)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (workbook(Data=[]), "it is empty"),
+        (workbook(Data=ROWS)[:-200], "not a readable xlsx"),
+        (zipped("xl/workbook.xml", "<"), "not a readable xlsx"),
+        (zipped("table.csv", CLEAN), "zip archive, not xlsx"),
+        (npy(VALUES)[:-8], "not a readable array"),
+        (npy(np.array([[{}]])), "not a readable array"),
+        (npy(np.zeros((2, 2, 2))), r"shape \(2, 2, 2\)"),
+        (npy(np.zeros((0, 3))), "no rows"),
+        (npy(VALUES * 1j), "complex"),
+        (b"PAR1\x15\x04 cut short", "Parquet"),
+    ],
+    ids=range(10),
+)
+def test_a_file_that_cannot_be_read_is_refused(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_an_address_is_not_opened():
+    with pytest.raises(ValueError, match="only local files"):
+        read_table("file:///table.csv")
