@@ -1,0 +1,52 @@
+//! Results as NumPy arrays, without a copy.
+
+use fastpca_core::Real;
+use fastpca_core::runtime::memory::{reserve, zeros};
+use nalgebra::DMatrix;
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray2};
+use pyo3::prelude::*;
+
+use crate::job::exception;
+
+/// The transpose, which is the same memory read row by row.
+pub fn transposed(py: Python, matrix: DMatrix<f64>) -> Bound<PyArray2<f64>> {
+    let shape = (matrix.ncols(), matrix.nrows());
+    Array2::from_shape_vec(shape, matrix.data.into())
+        .expect("the shape is the matrix's")
+        .into_pyarray(py)
+}
+
+/// A new row-major array that `fill` has written. It is allocated here because rust-numpy
+/// panics when NumPy has no memory.
+pub fn filled<T: Real + numpy::Element>(
+    py: Python,
+    shape: (usize, usize),
+    fill: impl FnOnce(&mut [T]) -> PyResult<()>,
+) -> PyResult<Bound<PyAny>> {
+    let len = shape.0.saturating_mul(shape.1);
+    reserve(len as f64 * size_of::<T>() as f64 / 8.0).map_err(exception)?;
+    let mut cells = zeros(len).map_err(exception)?;
+    fill(&mut cells)?;
+    Ok(Array2::from_shape_vec(shape, cells)
+        .expect("the length is the shape's")
+        .into_pyarray(py)
+        .into_any())
+}
+
+/// Runs `$work` on `$input` to fill a new array: float32 for float32 input, else float64.
+macro_rules! filled_like {
+    ($py:expr, $input:expr, $runner:expr, $width:expr, |$job:ident, $data:ident, $out:ident| $work:expr) => {{
+        let shape = ($input.rows(), $width);
+        if $input.is_float32() {
+            $crate::arrays::filled::<f32>($py, shape, |$out| {
+                $input.run($py, $runner, |$job, $data| $work)
+            })
+        } else {
+            $crate::arrays::filled::<f64>($py, shape, |$out| {
+                $input.run($py, $runner, |$job, $data| $work)
+            })
+        }
+    }};
+}
+pub(crate) use filled_like;

@@ -1,0 +1,47 @@
+//! `fastpca._fastpca`: NumPy buffers to views, errors to exceptions, and no arithmetic.
+
+mod arrays;
+mod input;
+mod job;
+mod model;
+mod steps;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _fastpca {
+    use fastpca_core::{Level, runtime};
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::input::is_canonical;
+    #[pymodule_export]
+    use crate::model::{fit, fit_covariance, inverse_transform, row_errors, transform};
+    #[pymodule_export]
+    use crate::steps::{center, covariance, kernel_fit, kernel_matrix, symmetric_eigen};
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+
+    #[pyfunction]
+    fn simd_levels() -> Vec<&'static str> {
+        Level::available().iter().map(|level| level.name).collect()
+    }
+
+    #[pyfunction]
+    fn simd_level() -> &'static str {
+        Level::current().name
+    }
+
+    #[pyfunction]
+    fn default_threads() -> usize {
+        runtime::default_threads()
+    }
+
+    #[pyfunction]
+    fn set_default_threads(count: usize) {
+        runtime::set_default_threads(count);
+    }
+}

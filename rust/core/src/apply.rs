@@ -1,0 +1,177 @@
+//! Using a fitted model: scores, reconstructions and projection errors.
+
+use faer::{MatMut, MatRef};
+
+use crate::algebra::largest_magnitude;
+use crate::data::{
+    Data, Means, Precision, Preparation, RowCentred, Side, Source, View, check_cells,
+};
+use crate::error::require;
+use crate::kernel::{Panel, Real, vectorized};
+use crate::passes::{Prepared, project, projection_errors, weights};
+use crate::runtime::Job;
+use crate::{Error, Result};
+
+pub struct Projection<'a> {
+    pub centre: Means,
+    /// Missing cells are an error without it.
+    pub fill: Option<Means>,
+    pub centre_rows: bool,
+    pub scale: &'a [f64],
+    /// One component after another.
+    pub components: &'a [f64],
+    pub variances: &'a [f64],
+    pub whiten: bool,
+}
+
+impl Projection<'_> {
+    /// Writes the scores to `out`, row after row.
+    pub fn transform<O: Real>(&self, job: &Job, data: &dyn Data, out: &mut [O]) -> Result<()> {
+        let basis = self.basis(data, self.scale.len())?;
+        let gain = |&variance: &f64| match variance {
+            _ if !self.whiten => 1.0,
+            0.0 => 0.0,
+            _ => variance.sqrt().recip(),
+        };
+        let gains: Vec<f64> = self.variances.iter().map(gain).collect();
+        self.with_prepared(job, data, |data, preparation| {
+            for arithmetic in self.arithmetics(data.precision()) {
+                let out = MatMut::from_row_major_slice_mut(out, data.shape().0, gains.len());
+                if Prepared::new(data, preparation, arithmetic)?.project(
+                    job,
+                    Side::Columns,
+                    basis,
+                    &gains,
+                    out,
+                )? {
+                    return Ok(());
+                }
+            }
+            Err(self.fault_in(job, data))
+        })
+    }
+
+    /// Writes the rows that `scores` stand for to `out`, row after row.
+    pub fn reconstruct<O: Real>(&self, job: &Job, scores: &dyn Data, out: &mut [O]) -> Result<()> {
+        let basis = self.basis(scores, self.variances.len())?;
+        let unprepared = Preparation::none(basis.ncols());
+        for arithmetic in self.arithmetics(scores.precision()) {
+            let single = (arithmetic == Precision::Single)
+                .then(|| scores.single_source(&unprepared))
+                .flatten();
+            let is_finite = match single {
+                Some(source) => self.reconstruct_from(job, &*source, basis, out)?,
+                None => self.reconstruct_from(job, &*scores.source(&unprepared), basis, out)?,
+            };
+            if is_finite {
+                return Ok(());
+            }
+        }
+        check_cells(job, scores, false)?;
+        Err(Error::ResultOutOfRange)
+    }
+
+    fn reconstruct_from<T: Real, O: Real>(
+        &self,
+        job: &Job,
+        scores: &dyn Source<T>,
+        basis: MatRef<f64>,
+        out: &mut [O],
+    ) -> Result<bool> {
+        let deviations: Vec<f64> = self
+            .variances
+            .iter()
+            .map(|variance| if self.whiten { variance.sqrt() } else { 1.0 })
+            .collect();
+        let weights = weights::<T>(basis.transpose(), |component, column| {
+            deviations[component] * self.scale[column]
+        })?;
+        let centre: Vec<T> = self.centre.high.iter().map(|&mean| T::narrow(mean)).collect();
+        let add_centre = |_, rows: &mut Panel<T>| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    for row in 0..rows.rows() {
+                        rows.at_mut(row, 0)
+                            .iter_mut()
+                            .zip(&centre)
+                            .for_each(|(cell, &mean)| *cell += mean);
+                    }
+                },
+            );
+        };
+        let view = View::new(scores, Side::Columns);
+        project(
+            job,
+            view,
+            &weights,
+            MatMut::from_row_major_slice_mut(out, view.rows, centre.len()),
+            &add_centre,
+        )
+    }
+
+    /// Writes each prepared row's squared projection error to `out`, and returns the sum of
+    /// their squared lengths.
+    pub fn row_errors(&self, job: &Job, data: &dyn Data, out: &mut [f64]) -> Result<f64> {
+        let basis = self.basis(data, self.scale.len())?;
+        self.with_prepared(job, data, |data, preparation| {
+            let total = projection_errors(
+                job,
+                View::new(&*data.source(preparation), Side::Columns),
+                basis,
+                out,
+            )?;
+            if total.is_finite() { Ok(total) } else { Err(self.fault_in(job, data)) }
+        })
+    }
+
+    /// The components as columns, once all shapes are known to agree.
+    fn basis(&self, data: &dyn Data, expected: usize) -> Result<MatRef<'_, f64>> {
+        let (size, count, given) = (self.scale.len(), self.variances.len(), data.shape().1);
+        let lists = [Some(&self.centre), self.fill.as_ref()].into_iter().flatten();
+        let agree =
+            lists.flat_map(|means| [&means.high, &means.low]).all(|list| list.len() == size);
+        require(agree && size * count == self.components.len() && size * count > 0, || {
+            "the model's arrays differ in shape".into()
+        })?;
+        require(given == expected, || {
+            format!("X has {given} features, but PCA is expecting {expected} features as input")
+        })?;
+        Ok(MatRef::from_column_major_slice(self.components, size, count))
+    }
+
+    /// The arithmetics to try in turn, until one gives a finite result.
+    fn arithmetics(&self, precision: Precision) -> impl Iterator<Item = Precision> {
+        let largest = largest_magnitude(self.variances);
+        // Float32 rounding of the large scores would swamp the small ones.
+        let is_mild = self.variances.iter().all(|&variance| variance >= 1e-5 * largest);
+        let is_in_range =
+            self.scale.iter().chain([&largest.sqrt()]).all(|unit| (1e-15..1e15).contains(unit));
+        let single = precision == Precision::Single && is_mild && is_in_range;
+        single.then_some(Precision::Single).into_iter().chain([Precision::Double])
+    }
+
+    fn with_prepared<R>(
+        &self,
+        job: &Job,
+        data: &dyn Data,
+        mut work: impl FnMut(&dyn Data, &Preparation) -> Result<R>,
+    ) -> Result<R> {
+        let factor: Vec<f64> = self.scale.iter().map(|scale| scale.recip()).collect();
+        let preparation = Preparation {
+            factor: Some(&factor),
+            fill: self.fill.as_ref(),
+            ..Preparation::centring(&self.centre)
+        };
+        if self.centre_rows {
+            work(&RowCentred::new(job, data, self.fill.as_ref())?, &preparation)
+        } else {
+            work(data, &preparation)
+        }
+    }
+
+    /// Why a result was not finite.
+    fn fault_in(&self, job: &Job, data: &dyn Data) -> Error {
+        check_cells(job, data, self.fill.is_some()).err().unwrap_or(Error::ResultOutOfRange)
+    }
+}

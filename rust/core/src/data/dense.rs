@@ -1,0 +1,241 @@
+//! A strided array of any real type, read where it lies.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+
+use super::{Data, Precision, Preparation, Source, source};
+use crate::Result;
+use crate::error::require;
+use crate::kernel::element::{Bool, Element};
+use crate::kernel::pack::{Lines, Recipe, prepare};
+use crate::kernel::{Ahead, Panel, Real};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    F32,
+    F64,
+}
+
+/// Evaluates `$body` with `$element` standing for the Rust type of `$kind`.
+macro_rules! with_element {
+    ($kind:expr, $element:ident => $body:expr) => {
+        with_element!($kind, $element, $body, Bool = Bool, I8 = i8, I16 = i16, I32 = i32, I64 = i64,
+            U8 = u8, U16 = u16, U32 = u32, U64 = u64, F16 = half::f16, F32 = f32, F64 = f64)
+    };
+    ($kind:expr, $element:ident, $body:expr, $($name:ident = $type:ty),*) => {
+        match $kind {$(
+            Kind::$name => {
+                type $element = $type;
+                $body
+            }
+        )*}
+    };
+}
+
+impl Kind {
+    pub fn size(self) -> usize {
+        with_element!(self, E => size_of::<E>())
+    }
+}
+
+/// Cell `(i, j)` starts at `bytes[origin + i * strides[0] + j * strides[1]]`.
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub bytes: &'a [u8],
+    pub origin: usize,
+    pub strides: [isize; 2],
+}
+
+impl Strided<'_> {
+    /// The bytes that an array covers before its first cell, and in all.
+    pub fn extent(shape: (usize, usize), strides: [isize; 2], cell_bytes: usize) -> (usize, usize) {
+        let reach = |len: usize, stride: isize| len.saturating_sub(1) as isize * stride;
+        let (down, across) = (reach(shape.0, strides[0]), reach(shape.1, strides[1]));
+        let before = (down.min(0) + across.min(0)).unsigned_abs();
+        (before, down.unsigned_abs() + across.unsigned_abs() + cell_bytes)
+    }
+
+    fn covers(&self, shape: (usize, usize), cell_bytes: usize) -> bool {
+        let (before, all) = Self::extent(shape, self.strides, cell_bytes);
+        before <= self.origin && self.origin - before + all <= self.bytes.len()
+    }
+
+    #[inline(always)]
+    fn offset(&self, i: usize, j: usize) -> usize {
+        self.origin.wrapping_add_signed(i as isize * self.strides[0] + j as isize * self.strides[1])
+    }
+
+    fn by_lines(mut self, lines_are_rows: bool) -> Self {
+        if !lines_are_rows {
+            self.strides.reverse();
+        }
+        self
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Dense<'a> {
+    shape: (usize, usize),
+    kind: Kind,
+    lines_are_rows: bool,
+    /// Indexed by line first, as the mask is.
+    cells: Strided<'a>,
+    mask: Option<Strided<'a>>,
+    byte_swapped: bool,
+}
+
+impl<'a> Dense<'a> {
+    pub fn new(shape: (usize, usize), kind: Kind, cells: Strided<'a>) -> Result<Self> {
+        require(cells.covers(shape, kind.size()), || "the array is larger than its buffer".into())?;
+        let [down, across] = cells.strides.map(isize::unsigned_abs);
+        let lines_are_rows = match shape {
+            (1, _) => true,
+            (_, 1) => false,
+            _ => across == kind.size() || (down != kind.size() && across <= down),
+        };
+        let cells = cells.by_lines(lines_are_rows);
+        Ok(Self { shape, kind, lines_are_rows, cells, mask: None, byte_swapped: false })
+    }
+
+    /// Cells whose byte in `mask` is not zero are missing.
+    pub fn masked(self, mask: Strided<'a>) -> Result<Self> {
+        require(mask.covers(self.shape, 1), || "the mask is smaller than the array".into())?;
+        Ok(Self { mask: Some(mask.by_lines(self.lines_are_rows)), ..self })
+    }
+
+    pub fn byte_swapped(self, byte_swapped: bool) -> Self {
+        Self { byte_swapped, ..self }
+    }
+
+    pub fn from_matrix(matrix: &'a DMatrix<f64>) -> Result<Self> {
+        Self::from_slice(matrix.as_slice(), matrix.shape(), [1, matrix.nrows()])
+    }
+
+    /// `steps` are the distances to the next row and to the next column.
+    pub(crate) fn from_slice(
+        cells: &'a [f64],
+        shape: (usize, usize),
+        steps: [usize; 2],
+    ) -> Result<Self> {
+        let strides = steps.map(|step| (step * size_of::<f64>()) as isize);
+        Self::new(
+            shape,
+            Kind::F64,
+            Strided { bytes: bytemuck::cast_slice(cells), origin: 0, strides },
+        )
+    }
+
+    fn can_load_vectors(&self) -> bool {
+        self.cells.strides[1] == self.kind.size() as isize
+            && self.mask.is_none()
+            && !self.byte_swapped
+    }
+
+    fn vector_source<E: Element, T: Real>(
+        &self,
+        preparation: &Preparation,
+    ) -> Box<dyn Source<T> + '_> {
+        let prepare =
+            if self.lines_are_rows { prepare::<E, T, true> } else { prepare::<E, T, false> };
+        Box::new(Vectors { dense: self, recipe: preparation.recipe(), prepare })
+    }
+
+    fn read_as<E: Element>(
+        &self,
+        line: usize,
+        span: Range<usize>,
+        high: &mut [f64],
+        low: &mut [f64],
+    ) {
+        for ((along, high), low) in span.zip(high).zip(low) {
+            let bytes = &self.cells.bytes[self.cells.offset(line, along)..][..size_of::<E>()];
+            let mut cell: E = bytemuck::pod_read_unaligned(bytes);
+            if self.byte_swapped {
+                bytemuck::bytes_of_mut(&mut cell).reverse();
+            }
+            (*high, *low) = cell.parts();
+        }
+    }
+}
+
+impl Data for Dense<'_> {
+    fn shape(&self) -> (usize, usize) {
+        self.shape
+    }
+
+    fn precision(&self) -> Precision {
+        if self.kind == Kind::F32 { Precision::Single } else { Precision::Double }
+    }
+
+    fn lines_are_rows(&self) -> bool {
+        self.lines_are_rows
+    }
+
+    fn read(&self, line: usize, span: Range<usize>, high: &mut [f64], low: &mut [f64]) {
+        with_element!(self.kind, E => self.read_as::<E>(line, span.clone(), high, low));
+        if let Some(mask) = &self.mask {
+            for (along, cell) in span.zip(high) {
+                if mask.bytes[mask.offset(line, along)] != 0 {
+                    *cell = f64::NAN;
+                }
+            }
+        }
+    }
+
+    fn source(&self, preparation: &Preparation) -> Box<dyn Source<f64> + '_> {
+        if self.can_load_vectors() {
+            with_element!(self.kind, E => self.vector_source::<E, f64>(preparation))
+        } else {
+            source::cell_by_cell(self, preparation)
+        }
+    }
+
+    fn single_source(&self, preparation: &Preparation) -> Option<Box<dyn Source<f32> + '_>> {
+        (self.kind == Kind::F32 && self.can_load_vectors())
+            .then(|| self.vector_source::<f32, f32>(preparation))
+    }
+}
+
+struct Vectors<'a, T> {
+    dense: &'a Dense<'a>,
+    recipe: Recipe<T>,
+    prepare: fn(&mut Panel<T>, &Lines, &Recipe<T>, usize),
+}
+
+impl<T: Real> Source<T> for Vectors<'_, T> {
+    fn shape(&self) -> (usize, usize) {
+        self.dense.shape
+    }
+
+    fn lines_are_rows(&self) -> bool {
+        self.dense.lines_are_rows
+    }
+
+    fn fill(&self, panel: &mut Panel<T>, first_line: usize, along: usize) {
+        let cells = &self.dense.cells;
+        let lines = Lines {
+            bytes: cells.bytes,
+            first: cells.offset(first_line, along),
+            stride: cells.strides[0],
+        };
+        let first_column = if self.dense.lines_are_rows { along } else { first_line };
+        (self.prepare)(panel, &lines, &self.recipe, first_column);
+    }
+
+    fn ahead(&self, lines: Range<usize>, span: Range<usize>) -> Ahead {
+        let cells = &self.dense.cells;
+        let first = cells.bytes.as_ptr().wrapping_add(cells.offset(lines.start, span.start));
+        Ahead::new(first, span.len() * self.dense.kind.size(), cells.strides[0], lines.len())
+    }
+}

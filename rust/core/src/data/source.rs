@@ -1,0 +1,123 @@
+//! Prepared data, handed out a panel at a time.
+
+use std::ops::Range;
+
+use super::{Data, Preparation, READ_AT_ONCE, Side};
+use crate::Result;
+use crate::kernel::pack::{Recipe, transpose};
+use crate::kernel::sizes::TRANSPOSE_LINES;
+use crate::kernel::{Ahead, Panel, Real, vectorized};
+use crate::runtime::pieces;
+
+/// A matrix together with its preparation.
+pub trait Source<T>: Sync {
+    fn shape(&self) -> (usize, usize);
+
+    fn lines_are_rows(&self) -> bool;
+
+    /// Fills the panel, one line to a row, from this line and this place along it.
+    fn fill(&self, panel: &mut Panel<T>, first_line: usize, along: usize);
+
+    fn ahead(&self, _lines: Range<usize>, _span: Range<usize>) -> Ahead {
+        Ahead::default()
+    }
+}
+
+/// A source or its transpose, whichever has `side` for its columns.
+#[derive(Clone, Copy)]
+pub struct View<'a, T> {
+    source: &'a dyn Source<T>,
+    pub rows: usize,
+    pub columns: usize,
+    /// Whether the view's rows cut across the lines that the data is stored in.
+    pub crosses_lines: bool,
+}
+
+impl<'a, T: Real> View<'a, T> {
+    pub fn new(source: &'a dyn Source<T>, side: Side) -> Self {
+        let (n, d) = source.shape();
+        let (rows, columns) = if side == Side::Columns { (n, d) } else { (d, n) };
+        let crosses_lines = source.lines_are_rows() != (side == Side::Columns);
+        Self { source, rows, columns, crosses_lines }
+    }
+
+    /// A packer for panels of at most `rows` rows.
+    pub fn packer(self, rows: usize) -> Result<Packer<'a, T>> {
+        let lines = self.crosses_lines.then(|| Panel::row_major(TRANSPOSE_LINES, rows));
+        Ok(Packer { source: self.source, lines: lines.transpose()? })
+    }
+
+    pub fn ahead(&self, rows: Range<usize>, columns: Range<usize>) -> Ahead {
+        if self.crosses_lines {
+            self.source.ahead(columns, rows)
+        } else {
+            self.source.ahead(rows, columns)
+        }
+    }
+}
+
+pub struct Packer<'a, T> {
+    source: &'a dyn Source<T>,
+    /// Holds lines on their way to being transposed.
+    lines: Option<Panel<T>>,
+}
+
+impl<T: Real> Packer<'_, T> {
+    pub fn pack(&mut self, panel: &mut Panel<T>, rows: &Range<usize>, columns: &Range<usize>) {
+        panel.reshape(rows.len(), columns.len());
+        let Some(lines) = &mut self.lines else {
+            return self.source.fill(panel, rows.start, columns.start);
+        };
+        for group in pieces(columns.clone(), TRANSPOSE_LINES) {
+            lines.reshape(group.len(), rows.len());
+            self.source.fill(lines, group.start, rows.start);
+            transpose(panel, group.start - columns.start, lines);
+        }
+    }
+}
+
+/// The source that works for any data.
+pub(super) fn cell_by_cell<'a, D: Data + ?Sized>(
+    data: &'a D,
+    preparation: &Preparation,
+) -> Box<dyn Source<f64> + 'a> {
+    Box::new(CellByCell { data, recipe: preparation.recipe() })
+}
+
+struct CellByCell<'a, D: ?Sized> {
+    data: &'a D,
+    recipe: Recipe<f64>,
+}
+
+impl<D: Data + ?Sized> Source<f64> for CellByCell<'_, D> {
+    fn shape(&self) -> (usize, usize) {
+        self.data.shape()
+    }
+
+    fn lines_are_rows(&self) -> bool {
+        self.data.lines_are_rows()
+    }
+
+    fn fill(&self, panel: &mut Panel<f64>, first_line: usize, along: usize) {
+        let (mut high, mut low) = ([0.0; READ_AT_ONCE], [0.0; READ_AT_ONCE]);
+        let lines_are_rows = self.lines_are_rows();
+        for (row, line) in (first_line..first_line + panel.rows()).enumerate() {
+            for piece in pieces(0..panel.columns(), READ_AT_ONCE) {
+                let span = along + piece.start..along + piece.end;
+                let (high, low) = (&mut high[..span.len()], &mut low[..span.len()]);
+                self.data.read(line, span.clone(), high, low);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        if lines_are_rows {
+                            self.recipe.apply_along(span.start, high, low);
+                        } else {
+                            self.recipe.apply_to_column(line, high, low);
+                        }
+                    },
+                );
+                panel.write(row, piece.start, high);
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What the eigensolvers cost, in nanoseconds of a nominal machine. Only ratios matter.
+
+use crate::runtime::Job;
+
+/// One float64 multiply-add in a well-blocked product, on one thread.
+pub const MULTIPLY_ADD: f64 = 1.0 / 60.0;
+
+pub fn dense(size: usize) -> f64 {
+    let size = size as f64;
+    0.03 * size.powi(3) + 38.0 * size.powi(2)
+}
+
+/// A formed matrix times one block.
+pub fn formed_product(job: &Job, size: usize) -> f64 {
+    0.25 * (size * size) as f64 / job.threads_for(size * size * 16) as f64
+}
+
+/// Steps until `count` pairs converge, if eigenvalues fall as 1/i.
+pub fn usual_steps(count: usize, block: usize, aim: f64) -> f64 {
+    -0.45 * aim.ln() + 2.4 * count as f64 / block as f64
+}
+
+/// The same at the edge of the spectrum of noise, where gaps close as `size^(-2/3)`.
+pub fn steps_in_noise(size: usize, count: usize, block: usize, aim: f64) -> f64 {
+    -0.2 * aim.ln() * (size as f64).cbrt() + 2.4 * count as f64 / block as f64
+}
+
+/// Going on from `done` to `until` steps, with the checks on the way.
+pub fn steps(size: usize, block: usize, product: f64, done: f64, until: f64) -> f64 {
+    let (size, block) = (size as f64, block as f64);
+    let mean_basis = block * (done + until) / 2.0;
+    let orthogonalising = size * block * (4.0 * MULTIPLY_ADD * mean_basis + block);
+    (until - done) * (product + orthogonalising) + 1.5 * dense((block * until).min(size) as usize)
+}
+
+pub fn lanczos(size: usize, block: usize, product: f64, count: usize, aim: f64) -> f64 {
+    steps(size, block, product, 0.0, usual_steps(count, block, aim))
+}

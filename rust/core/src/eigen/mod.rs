@@ -1,0 +1,107 @@
+//! The leading eigenpairs of a symmetric matrix or operator.
+
+pub(crate) mod cost;
+pub(crate) mod dense;
+mod goal;
+mod krylov;
+pub(crate) mod lanczos;
+
+use faer::Accum;
+pub(crate) use goal::{Goal, Wanted};
+use nalgebra::DMatrix;
+
+use crate::Result;
+use crate::algebra::{multiply, view, view_mut};
+use crate::kernel::sparse::BUNDLE;
+use crate::runtime::Job;
+use crate::runtime::memory::zero_matrix;
+
+/// Largest value first; one unit vector to a column.
+pub struct Eigen {
+    pub values: Vec<f64>,
+    pub vectors: DMatrix<f64>,
+}
+
+impl Eigen {
+    pub(crate) fn none(size: usize) -> Self {
+        Self { values: Vec::new(), vectors: DMatrix::zeros(size, 0) }
+    }
+
+    pub(crate) fn append(&mut self, more: Self) -> Result<()> {
+        if self.values.is_empty() {
+            *self = more;
+            return Ok(());
+        }
+        self.values.extend(more.values);
+        let mut vectors = zero_matrix(self.vectors.nrows(), self.values.len())?;
+        let (first, rest) = vectors.as_mut_slice().split_at_mut(self.vectors.len());
+        first.copy_from_slice(self.vectors.as_slice());
+        rest.copy_from_slice(more.vectors.as_slice());
+        self.vectors = vectors;
+        self.sort();
+        Ok(())
+    }
+
+    /// Restores the order of a list in which few pairs are out of place, and those not by far.
+    pub(crate) fn sort(&mut self) {
+        for next in 1..self.values.len() {
+            let mut at = next;
+            while at > 0 && self.values[at] > self.values[at - 1] {
+                self.values.swap(at, at - 1);
+                self.vectors.swap_columns(at, at - 1);
+                at -= 1;
+            }
+        }
+    }
+
+    /// Makes each vector's entry of largest magnitude positive; the first, among those that
+    /// are within `rounding` of it.
+    pub(crate) fn fix_signs(&mut self, rounding: f64) {
+        let size = self.vectors.nrows();
+        for vector in self.vectors.as_mut_slice().chunks_mut(size) {
+            let tied = crate::algebra::largest_magnitude(vector) - rounding;
+            if vector.iter().find(|entry| entry.abs() >= tied).is_some_and(|&entry| entry < 0.0) {
+                vector.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
+            }
+        }
+    }
+}
+
+/// The pairs of a formed matrix that `goal` can settle, by whichever method costs less.
+pub(crate) fn leading(
+    job: &Job,
+    matrix: DMatrix<f64>,
+    goal: &Goal,
+    random: &mut fastrand::Rng,
+) -> Result<Eigen> {
+    let size = matrix.nrows();
+    let alternative = cost::dense(size);
+    let operator = lanczos::Operator {
+        size,
+        block_size: BUNDLE,
+        cost: cost::formed_product(job, size),
+        apply: &|block| {
+            let mut product = zero_matrix(size, block.ncols())?;
+            // A symmetric matrix's transpose has its rows, which threads share out, contiguous.
+            multiply(
+                job,
+                view_mut(&mut product),
+                Accum::Replace,
+                1.0,
+                view(&matrix).transpose(),
+                block,
+            )?;
+            Ok(product)
+        },
+    };
+    let none = Eigen::none(size);
+    if cost::lanczos(size, BUNDLE, operator.cost, goal.likely_count(), goal.aim) < alternative
+        && let Some(eigen) = lanczos::leading(job, &operator, goal, &none, alternative, random)?
+    {
+        return Ok(eigen);
+    }
+    dense::leading(job, matrix, |values| goal.settled(values, goal.count(values).unwrap_or(size)))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,233 @@
+//! Converting, preparing and transposing cells on their way into a panel.
+
+use std::marker::PhantomData;
+
+use pulp::{Simd, WithSimd};
+
+use super::element::Element;
+use super::sizes::MAX_LANES;
+use super::{Level, Panel, Real};
+
+/// For each column, `(cell - shift - residual) * factor`, or `missing` for a NaN. Each list is
+/// followed by [`MAX_LANES`] of padding.
+pub struct Recipe<T> {
+    pub shift: Vec<T>,
+    pub residual: Vec<T>,
+    pub factor: Vec<T>,
+    pub missing: Vec<T>,
+}
+
+impl Recipe<f64> {
+    /// Prepares cells of successive columns, each `high + low`, in place.
+    #[inline(always)]
+    pub fn apply_along(&self, first: usize, high: &mut [f64], low: &[f64]) {
+        let span = first..first + high.len();
+        let (shift, residual) = (&self.shift[span.clone()], &self.residual[span.clone()]);
+        let (factor, missing, low) =
+            (&self.factor[span.clone()], &self.missing[span], &low[..high.len()]);
+        for (i, cell) in high.iter_mut().enumerate() {
+            *cell = prepare_cell(*cell, low[i], [shift[i], residual[i], factor[i], missing[i]]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn apply_to_column(&self, column: usize, high: &mut [f64], low: &[f64]) {
+        let terms =
+            [self.shift[column], self.residual[column], self.factor[column], self.missing[column]];
+        for (cell, &low) in high.iter_mut().zip(low) {
+            *cell = prepare_cell(*cell, low, terms);
+        }
+    }
+}
+
+#[inline(always)]
+fn prepare_cell(high: f64, low: f64, [shift, residual, factor, missing]: [f64; 4]) -> f64 {
+    let prepared = ((high - shift) + low - residual) * factor;
+    if high.is_nan() { missing } else { prepared }
+}
+
+/// Lines of adjacent cells, which need not be aligned.
+pub struct Lines<'a> {
+    pub bytes: &'a [u8],
+    /// Where the first line starts in `bytes`.
+    pub first: usize,
+    pub stride: isize,
+}
+
+/// Fills `panel` with one line to a row. The recipe's columns, from `first_column` on, run
+/// `ALONG` each line or else from line to line.
+pub fn prepare<E: Element, T: Real, const ALONG: bool>(
+    panel: &mut Panel<T>,
+    lines: &Lines,
+    recipe: &Recipe<T>,
+    first_column: usize,
+) {
+    Level::run(Prepare::<E, T, ALONG> { panel, lines, recipe, first_column, element: PhantomData });
+}
+
+struct Prepare<'a, E, T, const ALONG: bool> {
+    panel: &'a mut Panel<T>,
+    lines: &'a Lines<'a>,
+    recipe: &'a Recipe<T>,
+    first_column: usize,
+    element: PhantomData<E>,
+}
+
+impl<E: Element, T: Real, const ALONG: bool> WithSimd for Prepare<'_, E, T, ALONG> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let rows = self.panel.rows();
+        let line_bytes = self.panel.columns().next_multiple_of(T::lanes::<S>()) * size_of::<E>();
+        let mut row = 0;
+        while row < rows {
+            // Several lines at once share the loads of the recipe.
+            if ALONG
+                && row + 4 <= rows
+                && let Some(lines) = self.whole_lines::<4>(row, line_bytes)
+            {
+                self.convert(simd, row, lines);
+                row += 4;
+                continue;
+            }
+            if let Some(lines) = self.whole_lines::<1>(row, line_bytes) {
+                self.convert(simd, row, lines);
+            } else {
+                // The last vector of this line would reach past the end of the input.
+                let mut padded = self.lines.bytes[self.start_of(row)..].to_vec();
+                padded.resize(line_bytes, 0);
+                self.convert(simd, row, [&padded]);
+            }
+            row += 1;
+        }
+    }
+}
+
+impl<'a, E: Element, T: Real, const ALONG: bool> Prepare<'a, E, T, ALONG> {
+    #[inline(always)]
+    fn start_of(&self, row: usize) -> usize {
+        self.lines.first.wrapping_add_signed(row as isize * self.lines.stride)
+    }
+
+    #[inline(always)]
+    fn whole_lines<const N: usize>(&self, row: usize, bytes: usize) -> Option<[&'a [u8]; N]> {
+        let mut lines = [&[][..]; N];
+        for (i, line) in lines.iter_mut().enumerate() {
+            *line = self.lines.bytes.get(self.start_of(row + i)..)?.get(..bytes)?;
+        }
+        Some(lines)
+    }
+
+    #[inline(always)]
+    fn convert<S: Simd, const N: usize>(&mut self, simd: S, row: usize, lines: [&[u8]; N]) {
+        let lanes = T::lanes::<S>();
+        let (width, strip_len) = (self.panel.width(), self.panel.strip_len());
+        let padded = self.panel.columns().next_multiple_of(lanes);
+        assert!(lines.iter().all(|line| line.len() >= padded * size_of::<E>()));
+        assert!(row + N <= self.panel.rows());
+        let (first, reach) =
+            if ALONG { (self.first_column, padded) } else { (self.first_column + row, 1) };
+        let Recipe { shift, residual, factor, missing } = self.recipe;
+        let lists = [
+            &shift[first..first + reach],
+            &residual[first..first + reach],
+            &factor[first..first + reach],
+            &missing[first..first + reach],
+        ];
+        let mut terms = [T::splat(simd, T::zero()); 4];
+        for (term, list) in terms.iter_mut().zip(lists) {
+            *term = T::splat(simd, list[0]);
+        }
+        let out = self.panel.at_mut(row, 0).as_mut_ptr();
+        let (mut column, mut strip, mut within) = (0, 0, 0);
+        while column < padded {
+            // SAFETY: the lines and lists were checked above to hold `padded` cells, and a panel
+            // has room for its columns, padded to whole vectors, in each of its rows.
+            unsafe {
+                if ALONG {
+                    for (term, list) in terms.iter_mut().zip(lists) {
+                        *term = list.as_ptr().add(column).cast::<T::Vector<S>>().read_unaligned();
+                    }
+                }
+                let [shift, residual, factor, missing] = terms;
+                for (i, line) in lines.iter().enumerate() {
+                    let cells = line.as_ptr().cast::<E>().add(column);
+                    let cell = T::from_lanes::<S>(
+                        #[inline(always)]
+                        |lane| T::narrow(cells.add(lane).read_unaligned().parts().0),
+                    );
+                    let mut shifted = T::minus(simd, cell, shift);
+                    if E::NEEDS_TWO_FLOATS {
+                        let low = T::from_lanes::<S>(
+                            #[inline(always)]
+                            |lane| T::narrow(cells.add(lane).read_unaligned().parts().1),
+                        );
+                        shifted = T::plus(simd, shifted, low);
+                    }
+                    let prepared = T::times(simd, T::minus(simd, shifted, residual), factor);
+                    let slot = out.add(strip + i * width + within).cast::<T::Vector<S>>();
+                    slot.write_unaligned(T::if_present(simd, cell, prepared, missing));
+                }
+            }
+            column += lanes;
+            within += lanes;
+            if within == width {
+                (strip, within) = (strip + strip_len, 0);
+            }
+        }
+    }
+}
+
+/// Writes the rows of the row-major `lines` as the columns of `panel` from `first_column` on,
+/// which is a multiple of the vector width. `lines` has room for that many rows too.
+pub fn transpose<T: Real>(panel: &mut Panel<T>, first_column: usize, lines: &Panel<T>) {
+    Level::run(Transpose { panel, first_column, lines });
+}
+
+struct Transpose<'a, T> {
+    panel: &'a mut Panel<T>,
+    first_column: usize,
+    lines: &'a Panel<T>,
+}
+
+impl<T: Real> WithSimd for Transpose<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let lanes = T::lanes::<S>();
+        let (rows, width, stride) = (self.panel.rows(), self.panel.width(), self.lines.width());
+        for line in (0..self.lines.rows()).step_by(lanes) {
+            let cells = self.lines.at(line, 0);
+            let out = self.panel.at_mut(0, self.first_column + line);
+            for row in (0..rows).step_by(lanes) {
+                let mut square = [T::splat(simd, T::zero()); MAX_LANES];
+                for (i, vector) in square[..lanes].iter_mut().enumerate() {
+                    *vector = T::load::<S>(cells, i * stride + row);
+                }
+                // Shuffling the two halves together log2(lanes) times transposes the square.
+                for _ in 0..lanes.ilog2() {
+                    let before = square;
+                    for i in 0..lanes / 2 {
+                        let pair = [before[i], before[i + lanes / 2]];
+                        let pair: &[T] = bytemuck::cast_slice(&pair);
+                        square[2 * i] = T::from_lanes::<S>(
+                            #[inline(always)]
+                            |lane| pair[lane % 2 * lanes + lane / 2],
+                        );
+                        square[2 * i + 1] = T::from_lanes::<S>(
+                            #[inline(always)]
+                            |lane| pair[lane % 2 * lanes + (lanes + lane) / 2],
+                        );
+                    }
+                }
+                for (i, &vector) in square[..lanes].iter().enumerate() {
+                    if row + i < rows {
+                        T::store::<S>(out, (row + i) * width, vector);
+                    }
+                }
+            }
+        }
+    }
+}

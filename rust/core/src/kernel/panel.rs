@@ -1,0 +1,135 @@
+//! A piece of a matrix, laid out for the register tile.
+
+use std::ops::Range;
+
+use super::sizes::{LINE_BYTES, TILE_VECTORS};
+use super::{Level, Real};
+use crate::Result;
+use crate::runtime::memory::zeros;
+
+/// Strips of equal width side by side, each stored row after row from a cache-line boundary.
+pub struct Panel<T> {
+    buffer: Vec<T>,
+    start: usize,
+    strip_len: usize,
+    capacity: (usize, usize),
+    width: usize,
+    rows: usize,
+    columns: usize,
+}
+
+impl<T: Real> Panel<T> {
+    /// One strip: an ordinary row-major matrix with padded rows.
+    pub fn row_major(rows: usize, columns: usize) -> Result<Self> {
+        let mut width = columns.max(1).next_multiple_of(Level::lanes::<T>());
+        // Rows a large power of two apart would all compete for the same few cache sets.
+        if (width * size_of::<T>()).is_multiple_of(8 * LINE_BYTES) {
+            width += LINE_BYTES / size_of::<T>();
+        }
+        Self::new(rows, columns, width)
+    }
+
+    /// Strips as wide as the register tile.
+    pub fn in_strips(rows: usize, columns: usize) -> Result<Self> {
+        let padded = columns.max(1).next_multiple_of(Level::lanes::<T>());
+        Self::new(rows, columns, padded.min(Self::tile_width()))
+    }
+
+    pub fn tile_width() -> usize {
+        TILE_VECTORS * Level::lanes::<T>()
+    }
+
+    fn new(rows: usize, columns: usize, width: usize) -> Result<Self> {
+        let line = LINE_BYTES / size_of::<T>();
+        // An odd number of lines, so that a row's pieces fall in different cache sets.
+        let strip_len = (rows.saturating_mul(width).div_ceil(line) | 1) * line;
+        let buffer = zeros::<T>(strip_len.saturating_mul(columns.div_ceil(width)) + line)?;
+        let start = buffer.as_ptr().align_offset(LINE_BYTES);
+        Ok(Self { buffer, start, strip_len, capacity: (rows, columns), width, rows, columns })
+    }
+
+    /// Uses only the first rows and columns from now on.
+    pub fn reshape(&mut self, rows: usize, columns: usize) {
+        assert!(rows <= self.capacity.0 && columns <= self.capacity.1);
+        (self.rows, self.columns) = (rows, columns);
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The columns that arithmetic on whole vectors covers.
+    pub fn padded_columns(&self) -> usize {
+        self.columns.next_multiple_of(Level::lanes::<T>())
+    }
+
+    /// The distance between the rows of a strip.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub(super) fn strip_len(&self) -> usize {
+        self.strip_len
+    }
+
+    /// The columns of each strip.
+    pub fn strips(&self) -> impl Iterator<Item = Range<usize>> + use<T> {
+        crate::runtime::pieces(0..self.columns, self.width)
+    }
+
+    /// How far this cell is from the first.
+    #[inline(always)]
+    pub fn offset(&self, row: usize, column: usize) -> usize {
+        let within = if column < self.width {
+            column
+        } else {
+            column / self.width * self.strip_len + column % self.width
+        };
+        row * self.width + within
+    }
+
+    /// Everything from this cell on.
+    #[inline(always)]
+    pub fn at(&self, row: usize, column: usize) -> &[T] {
+        &self.buffer[self.start + self.offset(row, column)..]
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, row: usize, column: usize) -> &mut [T] {
+        let offset = self.start + self.offset(row, column);
+        &mut self.buffer[offset..]
+    }
+
+    /// A row of a panel that has one strip.
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[T] {
+        debug_assert!(self.columns <= self.width);
+        &self.at(row, 0)[..self.columns]
+    }
+
+    /// Copies `cells` into a row, from `column` on.
+    pub fn write(&mut self, row: usize, mut column: usize, mut cells: &[T]) {
+        while !cells.is_empty() {
+            let (piece, rest) = cells.split_at(cells.len().min(self.width - column % self.width));
+            self.at_mut(row, column)[..piece.len()].copy_from_slice(piece);
+            (column, cells) = (column + piece.len(), rest);
+        }
+    }
+
+    /// Sets every cell in use to `cell(row, column)`.
+    pub fn fill_with(&mut self, cell: impl Fn(usize, usize) -> T) {
+        let (rows, width) = (self.rows, self.width);
+        for strip in self.strips() {
+            let lines = self.at_mut(0, strip.start).chunks_mut(width).take(rows);
+            for (row, line) in lines.enumerate() {
+                for (slot, column) in line.iter_mut().zip(strip.clone()) {
+                    *slot = cell(row, column);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Every block size, chosen for 32 kB of first-level and 512 kB or more of second-level cache.
+
+/// Vectors across a register tile, and so across a strip of a panel.
+pub const TILE_VECTORS: usize = 3;
+/// Bytes in a cache line, and in the widest vector.
+pub const LINE_BYTES: usize = 64;
+/// The most lanes that a vector has.
+pub const MAX_LANES: usize = LINE_BYTES / size_of::<f32>();
+
+/// Rows in a panel that is multiplied by its own transpose.
+pub const GRAM_DEPTH: usize = 128;
+/// The widest Gram matrix that is accumulated as one block.
+pub const GRAM_WHOLE: usize = 1024;
+/// The side of the blocks of a wider one.
+pub const GRAM_BLOCK: usize = 480;
+/// Float64 values that threads may hold in private copies of one Gram matrix.
+pub const GRAM_COPIES: usize = 2 << 20;
+
+/// Bytes in a panel that is multiplied by a few vectors.
+pub const PANEL_BYTES: usize = 128 << 10;
+/// Its most rows.
+pub const PANEL_ROWS: usize = 128;
+/// Its most columns, where rows need not be whole.
+pub const PANEL_COLUMNS: usize = 1024;
+/// Terms summed in registers at a time in such a product.
+pub const PRODUCT_DEPTH: usize = 256;
+/// Lines converted at a time before they are transposed into a panel.
+pub const TRANSPOSE_LINES: usize = 16;
+
+/// Multiply-adds that take as long as reading one cell from memory.
+pub const READ_COST: usize = 24;

@@ -1,0 +1,151 @@
+//! Running sums and extremes of each column of a series of panels.
+
+use pulp::{Simd, WithSimd};
+
+use super::sizes::MAX_LANES;
+use super::{Level, Panel, Real};
+use crate::Result;
+use crate::runtime::memory::zeros;
+
+const SUM: usize = 0;
+/// What rounding has added to the sum so far (Kahan).
+const EXCESS: usize = 1;
+const MIN: usize = 2;
+const MAX: usize = 3;
+const SQUARES: usize = 4;
+const COUNT: usize = 5;
+
+/// What is known of the cells present in one column.
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Summary {
+    pub count: f64,
+    pub sum: f64,
+    pub squares: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Summary {
+    pub const EMPTY: Self =
+        Self { count: 0.0, sum: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY };
+
+    pub fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.sum += other.sum;
+        self.squares += other.squares;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+}
+
+pub struct Summariser<T> {
+    fields: Vec<T>,
+    columns: usize,
+    stride: usize,
+}
+
+impl<T: Real> Summariser<T> {
+    pub fn new(columns: usize) -> Result<Self> {
+        let stride = columns.next_multiple_of(MAX_LANES);
+        let mut fields = zeros((COUNT + 1) * stride)?;
+        fields[MIN * stride..][..stride].fill(T::infinity());
+        fields[MAX * stride..][..stride].fill(T::neg_infinity());
+        Ok(Self { fields, columns, stride })
+    }
+
+    /// Adds the panel's cells, leaving out the missing ones.
+    pub fn add(&mut self, panel: &Panel<T>) {
+        Level::run(Sweep::<T, true> { totals: self, panel });
+    }
+
+    /// Takes sums and extremes alone. A missing cell spoils its column's sum.
+    pub fn add_complete(&mut self, panel: &Panel<T>) {
+        Level::run(Sweep::<T, false> { totals: self, panel });
+    }
+
+    pub fn sums_are_finite(&self) -> bool {
+        self.fields[..self.columns].iter().fold(true, |finite, sum| finite & sum.is_finite())
+    }
+
+    pub fn summaries(&self) -> impl Iterator<Item = Summary> {
+        (0..self.columns).map(|column| {
+            let field = |field: usize| self.fields[field * self.stride + column].widen();
+            Summary {
+                count: field(COUNT),
+                sum: field(SUM) - field(EXCESS),
+                squares: field(SQUARES),
+                min: field(MIN),
+                max: field(MAX),
+            }
+        })
+    }
+}
+
+struct Sweep<'a, T, const EVERYTHING: bool> {
+    totals: &'a mut Summariser<T>,
+    panel: &'a Panel<T>,
+}
+
+impl<T: Real, const EVERYTHING: bool> WithSimd for Sweep<'_, T, EVERYTHING> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let (rows, width) = (self.panel.rows(), self.panel.width());
+        let (fields, stride) = (&mut self.totals.fields[..], self.totals.stride);
+        let zero = T::splat(simd, T::zero());
+        for column in (0..self.panel.columns()).step_by(T::lanes::<S>()) {
+            let mut totals = [zero; COUNT + 1];
+            for (field, total) in totals.iter_mut().enumerate() {
+                *total = T::load::<S>(fields, field * stride + column);
+            }
+            // Four independent chains hide the latency of each operation.
+            let mut chains = [[zero, zero, totals[MIN], totals[MAX], zero, zero]; 4];
+            let cells = self.panel.at(0, column);
+            let mut row = 0;
+            while row + 4 <= rows {
+                let four = &cells[row * width..][..3 * width + T::lanes::<S>()];
+                for (i, chain) in chains.iter_mut().enumerate() {
+                    Self::take(simd, chain, T::load::<S>(four, i * width));
+                }
+                row += 4;
+            }
+            for row in row..rows {
+                Self::take(simd, &mut chains[0], T::load::<S>(cells, row * width));
+            }
+            let mut addend = T::minus(simd, zero, totals[EXCESS]);
+            for chain in chains {
+                addend = T::plus(simd, addend, chain[SUM]);
+                totals[MIN] = T::least(simd, totals[MIN], chain[MIN]);
+                totals[MAX] = T::greatest(simd, totals[MAX], chain[MAX]);
+                totals[SQUARES] = T::plus(simd, totals[SQUARES], chain[SQUARES]);
+                totals[COUNT] = T::plus(simd, totals[COUNT], chain[COUNT]);
+            }
+            let sum = T::plus(simd, totals[SUM], addend);
+            totals[EXCESS] = T::minus(simd, T::minus(simd, sum, totals[SUM]), addend);
+            totals[SUM] = sum;
+            for (field, &total) in totals.iter().enumerate() {
+                T::store::<S>(fields, field * stride + column, total);
+            }
+        }
+    }
+}
+
+impl<T: Real, const EVERYTHING: bool> Sweep<'_, T, EVERYTHING> {
+    #[inline(always)]
+    fn take<S: Simd>(simd: S, chain: &mut [T::Vector<S>; COUNT + 1], cell: T::Vector<S>) {
+        let (min, max) = (T::least(simd, chain[MIN], cell), T::greatest(simd, chain[MAX], cell));
+        if EVERYTHING {
+            let (zero, one) = (T::splat(simd, T::zero()), T::splat(simd, T::one()));
+            let value = T::if_present(simd, cell, cell, zero);
+            chain[SUM] = T::plus(simd, chain[SUM], value);
+            chain[SQUARES] = T::fused(simd, value, value, chain[SQUARES]);
+            chain[COUNT] = T::plus(simd, chain[COUNT], T::if_present(simd, cell, one, zero));
+            chain[MIN] = T::if_present(simd, cell, min, chain[MIN]);
+            chain[MAX] = T::if_present(simd, cell, max, chain[MAX]);
+        } else {
+            (chain[SUM], chain[MIN], chain[MAX]) = (T::plus(simd, chain[SUM], cell), min, max);
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The numerical core of fastpca. It knows nothing of Python.
+//!
+//! Modules use only those listed after them:
+//! `apply`, `kernel_pca`, `steps` > `solve` > `eigen`, `moments` > `passes`, `data` > `kernel`,
+//! `algebra` > `runtime`.
+
+mod algebra;
+pub mod apply;
+pub mod data;
+pub mod eigen;
+mod error;
+mod kernel;
+pub mod kernel_pca;
+mod moments;
+mod passes;
+pub mod runtime;
+pub mod solve;
+pub mod steps;
+
+pub use error::{Error, Result};
+pub use kernel::element::Element;
+pub use kernel::sparse::Index;
+pub use kernel::{Level, Real};

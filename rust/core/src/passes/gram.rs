@@ -1,0 +1,172 @@
+//! The Gram matrix `P' * P` of prepared data.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use faer::MatMut;
+use nalgebra::DMatrix;
+
+use super::products::{project_rows, weights};
+use super::sum::Sum;
+use crate::Result;
+use crate::algebra::{mirror_upper, view, view_mut};
+use crate::data::{Data, Dense, Preparation, Side, View};
+use crate::kernel::sizes::{GRAM_BLOCK, GRAM_COPIES, GRAM_DEPTH, GRAM_WHOLE, READ_COST};
+use crate::kernel::summary::{Summariser, Summary};
+use crate::kernel::tile::add_cross_product;
+use crate::kernel::{Panel, Real};
+use crate::runtime::memory::{zero_matrix, zeros};
+use crate::runtime::{Job, parts, pieces};
+
+/// A Gram matrix that rows can be added to. Narrow data is split between threads by rows; wide
+/// data by blocks of the result, so that memory does not grow with the thread count.
+pub struct GramSum<T> {
+    size: usize,
+    threads: usize,
+    row_parts: usize,
+    tasks: Vec<Task<T>>,
+}
+
+/// One block on or below the diagonal, summed over one part of the rows.
+struct Task<T> {
+    part: usize,
+    left: Range<usize>,
+    right: Range<usize>,
+    sum: Sum<T>,
+    summariser: Option<Summariser<T>>,
+}
+
+impl<T: Real> GramSum<T> {
+    /// For about `rows` rows of `size` columns. With `summarise`, the columns' sums and
+    /// extremes are taken in the same pass.
+    pub fn new(job: &Job, rows: usize, size: usize, summarise: bool) -> Result<Self> {
+        let threads = job.threads_for((rows * size).saturating_mul(size / 2 + READ_COST));
+        let most_parts = (GRAM_COPIES / (size * size)).min(rows / GRAM_DEPTH).clamp(1, threads);
+        let mut blocks = if size <= GRAM_WHOLE { 1 } else { size.div_ceil(GRAM_BLOCK) };
+        // Blocks differ in cost, so it takes several for each thread to keep all busy.
+        while most_parts < threads && most_parts * blocks * (blocks + 1) / 2 < 3 * threads {
+            blocks += 1;
+        }
+        let blocks: Vec<_> = parts(size, blocks, Panel::<T>::tile_width()).collect();
+        let mut tasks = Vec::new();
+        for part in 0..most_parts {
+            for (index, left) in blocks.iter().enumerate() {
+                for right in &blocks[..=index] {
+                    let summariser =
+                        (summarise && left == right).then(|| Summariser::new(left.len()));
+                    tasks.push(Task {
+                        part,
+                        left: left.clone(),
+                        right: right.clone(),
+                        sum: Sum::new(Panel::in_strips(left.len(), right.len())?),
+                        summariser: summariser.transpose()?,
+                    });
+                }
+            }
+        }
+        tasks.sort_by_key(|task| std::cmp::Reverse(task.work_per_row()));
+        Ok(Self { size, threads, row_parts: most_parts, tasks })
+    }
+
+    /// The steps of progress that adding this many rows makes.
+    pub fn steps(&self, rows: usize) -> usize {
+        rows * self.tasks.len() / self.row_parts
+    }
+
+    /// Returns whether all rows were added: a summarising pass gives up at a cell that is not finite.
+    pub fn add(&mut self, job: &Job, view: View<T>) -> Result<bool> {
+        let row_parts: Vec<_> = parts(view.rows, self.row_parts, 1).collect();
+        let spoiled = AtomicBool::new(false);
+        job.map(self.threads, &mut self.tasks, |task| match row_parts.get(task.part) {
+            Some(rows) => task.add(job, view, rows.clone(), &spoiled),
+            None => Ok(()),
+        })?;
+        Ok(!spoiled.into_inner())
+    }
+
+    /// Their `count` and `squares` are left at zero.
+    pub fn summaries(&self) -> Vec<Summary> {
+        let mut summaries = vec![Summary::EMPTY; self.size];
+        for task in &self.tasks {
+            let shares = task.summariser.iter().flat_map(Summariser::summaries);
+            summaries[task.left.clone()]
+                .iter_mut()
+                .zip(shares)
+                .for_each(|(total, share)| total.merge(&share));
+        }
+        summaries
+    }
+
+    pub fn finish(self, job: &Job) -> Result<DMatrix<f64>> {
+        let mut matrix = zero_matrix(self.size, self.size)?;
+        for Task { left, right, sum, .. } in self.tasks {
+            sum.add_transpose_to(view_mut(&mut matrix).get_mut(right, left));
+            job.advance(0)?;
+        }
+        mirror_upper(job, &mut matrix)?;
+        Ok(matrix)
+    }
+}
+
+impl<T: Real> Task<T> {
+    fn work_per_row(&self) -> usize {
+        self.left.len() * self.right.len() / if self.left == self.right { 2 } else { 1 }
+    }
+
+    fn add(
+        &mut self,
+        job: &Job,
+        view: View<T>,
+        rows: Range<usize>,
+        spoiled: &AtomicBool,
+    ) -> Result<()> {
+        let depth = GRAM_DEPTH.min(rows.len());
+        let mut packer = view.packer(depth)?;
+        let mut left = Panel::in_strips(depth, self.left.len())?;
+        let mut right = (self.left != self.right)
+            .then(|| Panel::in_strips(depth, self.right.len()))
+            .transpose()?;
+        let mut pace = job.pace(self.work_per_row() + self.left.len() * READ_COST);
+        for panel_rows in pieces(rows.clone(), depth) {
+            packer.pack(&mut left, &panel_rows, &self.left);
+            if let Some(right) = &mut right {
+                packer.pack(right, &panel_rows, &self.right);
+            }
+            if let Some(summariser) = &mut self.summariser {
+                summariser.add_complete(&left);
+                if !summariser.sums_are_finite() {
+                    spoiled.store(true, Relaxed);
+                }
+            }
+            if spoiled.load(Relaxed) {
+                break;
+            }
+            let next = panel_rows.end..rows.end.min(panel_rows.end + depth);
+            let mut ahead = view.ahead(next, self.left.clone()).over(depth * self.work_per_row());
+            add_cross_product(self.sum.next_term()?, &left, right.as_ref(), &mut ahead);
+            pace.advance(panel_rows.len())?;
+        }
+        Ok(())
+    }
+}
+
+/// The Gram matrix of `view * basis`, which is formed a slab of rows at a time.
+pub fn projected_gram(job: &Job, data: View<f64>, basis: DMatrix<f64>) -> Result<DMatrix<f64>> {
+    const SLAB_CELLS: usize = 1 << 20;
+    let size = basis.ncols();
+    let packed = weights(view(&basis), |_, _| 1.0)?;
+    drop(basis);
+    let slab_rows = (SLAB_CELLS / size).max(4 * GRAM_DEPTH).min(data.rows);
+    let mut slab = zeros::<f64>(slab_rows * size)?;
+    let mut sum = GramSum::<f64>::new(job, slab_rows, size, false)?;
+    job.begin("refining small components", data.rows + sum.steps(data.rows));
+    for rows in pieces(0..data.rows, slab_rows) {
+        let cells = &mut slab[..rows.len() * size];
+        let out = MatMut::from_row_major_slice_mut(cells, rows.len(), size);
+        project_rows(job, data, rows.start, &packed, out, &|_, _| ())?;
+        let projected = Dense::from_slice(cells, (rows.len(), size), [size, 1])?;
+        sum.add(job, View::new(&*projected.source(&Preparation::none(size)), Side::Columns))?;
+    }
+    drop(packed);
+    sum.finish(job)
+}

@@ -1,0 +1,13 @@
+//! Passes over prepared data. Each splits its rows or its output in a way that depends only on
+//! the shape and the thread count, and merges in a fixed order, so results repeat to the bit.
+
+mod gram;
+mod prepared;
+mod products;
+mod statistics;
+mod sum;
+
+pub use gram::{GramSum, projected_gram};
+pub use prepared::Prepared;
+pub use products::{copy_out, project, projection_errors, weights};
+pub use statistics::{sample_means, summarise};

@@ -1,0 +1,118 @@
+//! Prepared data, with the fastest way to each product that its kind and type allow.
+
+use faer::reborrow::ReborrowMut;
+use faer::{MatMut, MatRef};
+use nalgebra::DMatrix;
+
+use super::gram::GramSum;
+use super::products::{normal_product, project, weights};
+use crate::Result;
+use crate::data::{Data, ImplicitProducts, Precision, Preparation, Side, Source, View};
+use crate::kernel::Real;
+use crate::kernel::sizes::LINE_BYTES;
+use crate::kernel::sparse::BUNDLE;
+use crate::runtime::{Job, pieces};
+
+enum Panels<'a> {
+    Single(Box<dyn Source<f32> + 'a>),
+    Double(Box<dyn Source<f64> + 'a>),
+}
+
+/// Evaluates `$body` with `$view` bound to a view in the arithmetic in use.
+macro_rules! with_view {
+    ($prepared:expr, $side:expr, $view:ident => $body:expr) => {
+        match &$prepared.panels {
+            Panels::Single(source) => {
+                let $view = View::new(&**source, $side);
+                $body
+            }
+            Panels::Double(source) => {
+                let $view = View::new(&**source, $side);
+                $body
+            }
+        }
+    };
+}
+
+/// Below, P is the prepared matrix, or its transpose for [`Side::Rows`].
+pub struct Prepared<'a> {
+    panels: Panels<'a>,
+    implicit: Option<Box<dyn ImplicitProducts + 'a>>,
+}
+
+impl<'a> Prepared<'a> {
+    /// Computes in float32 if that is allowed and the data can.
+    pub fn new(data: &'a dyn Data, preparation: &Preparation, allowed: Precision) -> Result<Self> {
+        let single =
+            (allowed == Precision::Single).then(|| data.single_source(preparation)).flatten();
+        let panels =
+            single.map_or_else(|| Panels::Double(data.source(preparation)), Panels::Single);
+        Ok(Self { panels, implicit: data.implicit(preparation)? })
+    }
+
+    pub fn arithmetic(&self) -> Precision {
+        match self.panels {
+            Panels::Single(_) => Precision::Single,
+            Panels::Double(_) => Precision::Double,
+        }
+    }
+
+    /// The number of vectors that a product handles for the price of one.
+    pub fn block_size(&self) -> usize {
+        match self.panels {
+            Panels::Single(_) => LINE_BYTES / size_of::<f32>(),
+            Panels::Double(_) => BUNDLE,
+        }
+    }
+
+    /// `P' * P`
+    pub fn gram(&self, job: &Job, side: Side) -> Result<DMatrix<f64>> {
+        with_view!(self, side, view => {
+            let mut sum = GramSum::new(job, view.rows, view.columns, false)?;
+            job.begin("cross products", sum.steps(view.rows));
+            sum.add(job, view)?;
+            sum.finish(job)
+        })
+    }
+
+    /// `P' * P * block`, for at most [`Self::block_size`] vectors.
+    pub fn normal_product(
+        &self,
+        job: &Job,
+        side: Side,
+        block: MatRef<f64>,
+    ) -> Result<DMatrix<f64>> {
+        match &self.implicit {
+            Some(implicit) => implicit.normal_product(job, side, block),
+            None => with_view!(self, side, view => normal_product(job, view, block)),
+        }
+    }
+
+    /// Writes `P * basis` to `out`, each column times its `gain`. Returns whether all is finite.
+    pub fn project<O: Real>(
+        &self,
+        job: &Job,
+        side: Side,
+        basis: MatRef<f64>,
+        gain: &[f64],
+        mut out: MatMut<O>,
+    ) -> Result<bool> {
+        let Some(implicit) = &self.implicit else {
+            return with_view!(self, side, view => project(job, view, &weights(basis, |_, vector| gain[vector])?, out, &|_, _| ()));
+        };
+        let mut finite = true;
+        job.begin("projecting", basis.ncols());
+        for vectors in pieces(0..basis.ncols(), BUNDLE) {
+            let products = implicit.product(job, side, basis.get(.., vectors.clone()))?;
+            for (row, bundle) in products.iter().enumerate() {
+                for (vector, value) in vectors.clone().zip(bundle.0) {
+                    let slot = out.rb_mut().get_mut(row, vector);
+                    *slot = O::narrow(value * gain[vector]);
+                    finite &= slot.is_finite();
+                }
+            }
+            job.advance(vectors.len())?;
+        }
+        Ok(finite)
+    }
+}

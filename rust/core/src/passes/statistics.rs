@@ -1,0 +1,96 @@
+//! Statistics of each column: from a sample of the rows, and from all of them.
+
+use crate::Result;
+use crate::data::{Means, Side, Source, View};
+use crate::kernel::sizes::{PANEL_BYTES, PANEL_ROWS, READ_COST};
+use crate::kernel::summary::{Summariser, Summary};
+use crate::kernel::{Panel, vectorized};
+use crate::runtime::{Job, parts, pieces};
+
+/// For each column, the sampled cell that is nearest to the sample's mean; and whether the
+/// sample had a cell that is not finite. A cell, unlike a mean, is subtracted without rounding
+/// from integers and from its own copies.
+pub fn sample_means(source: &dyn Source<f64>) -> Result<(Means, bool)> {
+    const RUNS: usize = 4;
+    const RUN_ROWS: usize = 8;
+    const WIDTH: usize = 128;
+    let view = View::new(source, Side::Columns);
+    let mut packer = view.packer(RUN_ROWS)?;
+    let mut runs = Vec::new();
+    for part in parts(view.rows, RUNS, 1) {
+        let start = part.start + part.len().saturating_sub(RUN_ROWS) / 2;
+        runs.push((
+            start..part.end.min(start + RUN_ROWS),
+            Panel::row_major(RUN_ROWS, view.columns.min(WIDTH))?,
+        ));
+    }
+    let (mut means, mut incomplete) = (Means::zeros(view.columns), false);
+    for (columns, nearest) in pieces(0..view.columns, WIDTH).zip(means.high.chunks_mut(WIDTH)) {
+        runs.iter_mut().for_each(|(rows, panel)| packer.pack(panel, rows, &columns));
+        let rows =
+            || runs.iter().flat_map(|(rows, panel)| (0..rows.len()).map(|row| panel.row(row)));
+        vectorized(
+            #[inline(always)]
+            || {
+                let (mut sums, mut counts, mut distances) =
+                    ([0.0; WIDTH], [0.0; WIDTH], [f64::MAX; WIDTH]);
+                for row in rows() {
+                    for ((sum, count), cell) in sums.iter_mut().zip(&mut counts).zip(row) {
+                        let finite = cell.abs() < f64::INFINITY;
+                        *sum += if finite { *cell } else { 0.0 };
+                        *count += if finite { 1.0 } else { 0.0 };
+                        incomplete |= !finite;
+                    }
+                }
+                sums.iter_mut()
+                    .zip(&counts[..nearest.len()])
+                    .for_each(|(sum, count)| *sum /= count);
+                for row in rows() {
+                    for (((best, least), mean), &cell) in
+                        nearest.iter_mut().zip(&mut distances).zip(&sums).zip(row)
+                    {
+                        let distance = (cell - mean).abs();
+                        (*best, *least) =
+                            if distance < *least { (cell, distance) } else { (*best, *least) };
+                    }
+                }
+            },
+        );
+    }
+    Ok((means, incomplete))
+}
+
+pub fn summarise(job: &Job, source: &dyn Source<f64>) -> Result<Vec<Summary>> {
+    const WIDEST: usize = 4096;
+    let view = View::new(source, Side::Columns);
+    let threads = job.threads_for(view.rows * view.columns * READ_COST);
+    let width = view.columns.min(if view.crosses_lines { 64 } else { WIDEST });
+    let height = (PANEL_BYTES / 4 / (width * size_of::<f64>())).clamp(8, PANEL_ROWS).min(view.rows);
+    let height = if view.crosses_lines { PANEL_ROWS.min(view.rows) } else { height };
+    let blocks = view.columns.div_ceil(width);
+    let row_parts = if blocks < 4 * threads { threads } else { 1 };
+    let tasks = pieces(0..view.columns, width).flat_map(|columns| {
+        parts(view.rows, row_parts, 1).map(move |rows| (rows, columns.clone()))
+    });
+    job.begin("column statistics", view.rows * blocks);
+    let shares = job.map(threads, tasks, |(rows, columns)| {
+        let (mut packer, mut panel) = (view.packer(height)?, Panel::row_major(height, width)?);
+        let (mut summariser, mut pace) =
+            (Summariser::new(columns.len())?, job.pace(width * READ_COST));
+        for rows in pieces(rows, height) {
+            packer.pack(&mut panel, &rows, &columns);
+            summariser.add(&panel);
+            pace.advance(rows.len())?;
+        }
+        Ok((columns, summariser))
+    })?;
+    let mut summaries = Vec::<Summary>::with_capacity(view.columns);
+    for (columns, share) in shares {
+        summaries.resize(columns.end, Summary::EMPTY);
+        summaries[columns]
+            .iter_mut()
+            .zip(share.summaries())
+            .for_each(|(total, share)| total.merge(&share));
+    }
+    Ok(summaries)
+}

@@ -1,0 +1,61 @@
+//! A matrix that many panels' products are added to.
+
+use faer::MatMut;
+use faer::reborrow::ReborrowMut;
+
+use crate::Result;
+use crate::kernel::{Panel, Real, vectorized};
+use crate::runtime::memory::zeros;
+
+/// Summed in two levels, so that rounding does not grow with the number of rows.
+pub(super) struct Sum<T> {
+    pub recent: Panel<T>,
+    terms: usize,
+    /// Laid out as `recent` is; empty until the first flush.
+    earlier: Vec<f64>,
+}
+
+impl<T: Real> Sum<T> {
+    pub fn new(zeros: Panel<T>) -> Self {
+        Self { recent: zeros, terms: 0, earlier: Vec::new() }
+    }
+
+    /// Where to add the next term.
+    pub fn next_term(&mut self) -> Result<&mut Panel<T>> {
+        if self.terms == T::SUMS_BEFORE_FLUSH {
+            let recent = self.recent.at_mut(0, 0);
+            if self.earlier.is_empty() {
+                self.earlier = zeros(recent.len())?;
+            }
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (total, term) in self.earlier.iter_mut().zip(recent) {
+                        *total += std::mem::replace(term, T::zero()).widen();
+                    }
+                },
+            );
+            self.terms = 0;
+        }
+        self.terms += 1;
+        Ok(&mut self.recent)
+    }
+
+    /// Adds each row of the sum to a column of `out`, whose columns are contiguous.
+    pub fn add_transpose_to(&self, mut out: MatMut<f64>) {
+        for strip in self.recent.strips() {
+            for row in 0..self.recent.rows() {
+                let column = out.rb_mut().col_mut(row).try_as_col_major_mut().expect("contiguous");
+                let cells = &mut column.as_slice_mut()[strip.clone()];
+                for (cell, term) in cells.iter_mut().zip(self.recent.at(row, strip.start)) {
+                    *cell += term.widen();
+                }
+                let earlier = self.earlier.get(self.recent.offset(row, strip.start)..);
+                cells
+                    .iter_mut()
+                    .zip(earlier.unwrap_or_default())
+                    .for_each(|(cell, term)| *cell += term);
+            }
+        }
+    }
+}

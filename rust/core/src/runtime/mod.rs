@@ -1,0 +1,224 @@
+//! Running a job: threads, progress, cancellation and fallible allocation.
+
+pub mod memory;
+mod threads;
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use faer::Par;
+pub use threads::{default_threads, set_default_threads};
+
+use crate::{Error, Result};
+
+const REPORT_EVERY: Duration = Duration::from_millis(25);
+/// Multiply-adds that repay waking one more thread.
+const WORK_PER_THREAD: usize = 4_000_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub stage: &'static str,
+    /// Unknown while a library call runs.
+    pub fraction: Option<f64>,
+}
+
+/// Called on the job's own thread while it runs; returning `false` stops the job.
+pub type Watcher<'a> = &'a (dyn Fn(Progress) -> bool + Sync);
+
+struct Stage {
+    name: &'static str,
+    steps: usize,
+    reported: Option<Instant>,
+}
+
+/// One call's share of the machine.
+pub struct Job<'a> {
+    requested: Option<isize>,
+    // Counting processors takes longer than a small job does.
+    threads: OnceLock<usize>,
+    watcher: Watcher<'a>,
+    stage: Mutex<Stage>,
+    steps_done: AtomicUsize,
+    stopped: AtomicBool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(jobs: Option<isize>, watcher: Watcher<'a>) -> Self {
+        Self {
+            requested: jobs,
+            threads: OnceLock::new(),
+            watcher,
+            stage: Mutex::new(Stage { name: "", steps: 0, reported: None }),
+            steps_done: AtomicUsize::new(0),
+            stopped: AtomicBool::new(false),
+        }
+    }
+
+    pub fn unwatched(jobs: Option<isize>) -> Self {
+        Self::new(jobs, &|_| true)
+    }
+
+    fn threads(&self) -> usize {
+        *self.threads.get_or_init(|| threads::threads_for(self.requested))
+    }
+
+    /// The threads worth using for `work` multiply-adds.
+    pub(crate) fn threads_for(&self, work: usize) -> usize {
+        match work / WORK_PER_THREAD {
+            0 | 1 => 1,
+            useful => useful.min(self.threads()),
+        }
+    }
+
+    pub(crate) fn begin(&self, name: &'static str, steps: usize) {
+        let mut stage = self.stage.lock().expect("no holder panics");
+        (stage.name, stage.steps) = (name, steps);
+        self.steps_done.store(0, Relaxed);
+    }
+
+    /// Records progress, and fails once the job has been stopped.
+    pub(crate) fn advance(&self, steps: usize) -> Result<()> {
+        self.steps_done.fetch_add(steps, Relaxed);
+        // Python sees signals on the calling thread only.
+        if rayon::current_thread_index().is_none() {
+            self.report();
+        }
+        if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Records the progress of a loop whose steps take `work` multiply-adds each.
+    pub(crate) fn pace(&self, work: usize) -> Pace<'_> {
+        Pace { job: self, batch: WORK_PER_THREAD / work.max(1), unrecorded: 0 }
+    }
+
+    fn report(&self) {
+        let mut stage = self.stage.lock().expect("no holder panics");
+        let now = Instant::now();
+        if now - *stage.reported.get_or_insert(now) < REPORT_EVERY || self.stopped.load(Relaxed) {
+            return;
+        }
+        let done = self.steps_done.load(Relaxed) as f64;
+        let fraction = (stage.steps > 0).then(|| (done / stage.steps as f64).min(1.0));
+        if !(self.watcher)(Progress { stage: stage.name, fraction }) {
+            self.stopped.store(true, Relaxed);
+        }
+        stage.reported = Some(Instant::now());
+    }
+
+    /// Runs `work` on every task and returns the results in the tasks' order, so that they do
+    /// not depend on which thread took which.
+    pub(crate) fn map<T: Send, R: Send>(
+        &self,
+        threads: usize,
+        tasks: impl IntoIterator<Item = T, IntoIter: Send>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        if threads == 1 {
+            return tasks.into_iter().map(work).collect();
+        }
+        let queue = Mutex::new(tasks.into_iter().enumerate());
+        let drain = || {
+            std::iter::from_fn(|| queue.lock().expect("no holder panics").next())
+                .map(|(index, task)| Ok((index, work(task)?)))
+                .collect::<Result<Vec<_>>>()
+        };
+        let shares = threads::helpers(self.threads() - 1)?.in_place_scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            for sender in std::iter::repeat_n(sender, threads - 1) {
+                scope.spawn(move |_| drop(sender.send(drain())));
+            }
+            let mut shares = vec![drain()];
+            for _ in 1..threads {
+                shares.push(self.wait_for(&receiver).and_then(|share| share));
+            }
+            shares
+        });
+        let mut results = Vec::new();
+        for share in shares {
+            results.extend(share?);
+        }
+        results.sort_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Runs a library call of about `work` multiply-adds that cannot be stopped. A long one
+    /// gets threads of its own, and is left to finish unseen if the job is stopped.
+    pub(crate) fn run_unstoppable<R: Send + 'static>(
+        &self,
+        work: usize,
+        call: impl FnOnce(Par) -> Result<R> + Send + 'static,
+    ) -> Result<R> {
+        const NOTICEABLE: usize = 2_000_000_000;
+        if work < NOTICEABLE {
+            self.advance(0)?;
+            return call(Par::Seq);
+        }
+        let threads = self.threads();
+        let par = if threads == 1 { Par::Seq } else { Par::rayon(threads) };
+        let (sender, receiver) = mpsc::channel();
+        threads::new_pool(threads)?.spawn(move || {
+            // Rayon aborts on a panic here; dropping the sender reports it instead.
+            if let Ok(result) = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| call(par)))
+            {
+                drop(sender.send(result));
+            }
+        });
+        self.wait_for(&receiver)?
+    }
+
+    fn wait_for<R>(&self, receiver: &Receiver<R>) -> Result<R> {
+        // Helpers usually finish within less time than it takes to sleep and wake.
+        let started = Instant::now();
+        while started.elapsed() < Duration::from_micros(200) {
+            if let Ok(result) = receiver.try_recv() {
+                return Ok(result);
+            }
+            std::thread::yield_now();
+        }
+        loop {
+            match receiver.recv_timeout(REPORT_EVERY) {
+                Ok(result) => return Ok(result),
+                Err(RecvTimeoutError::Timeout) => self.advance(0)?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::NoConvergence),
+            }
+        }
+    }
+}
+
+/// Batches small steps, since threads that count each one fight over the counter.
+pub(crate) struct Pace<'a> {
+    job: &'a Job<'a>,
+    batch: usize,
+    unrecorded: usize,
+}
+
+impl Pace<'_> {
+    pub fn advance(&mut self, steps: usize) -> Result<()> {
+        self.unrecorded += steps;
+        if self.unrecorded < self.batch {
+            return Ok(());
+        }
+        self.job.advance(std::mem::take(&mut self.unrecorded))
+    }
+}
+
+/// Consecutive pieces of `range`, each `size` long but the last.
+pub(crate) fn pieces(
+    range: Range<usize>,
+    size: usize,
+) -> impl Iterator<Item = Range<usize>> + Clone {
+    let end = range.end;
+    range.step_by(size).map(move |start| start..end.min(start + size))
+}
+
+/// At most `count` near-equal pieces of `0..len` that start at multiples of `unit`.
+pub(crate) fn parts(
+    len: usize,
+    count: usize,
+    unit: usize,
+) -> impl Iterator<Item = Range<usize>> + Clone {
+    pieces(0..len, len.div_ceil(count).max(1).next_multiple_of(unit))
+}

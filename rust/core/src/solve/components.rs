@@ -1,0 +1,145 @@
+//! From any route's eigenpairs to components: on the side of the columns, orthonormal, with
+//! the null ones marked and completed, and with their signs fixed.
+
+use faer::dyn_stack::MemStack;
+use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{MatMut, Par, Spec};
+use fastrand::Rng;
+
+use super::routes::{Found, Problem};
+use super::scaling::Scaled;
+use crate::algebra::{first_columns, for_row_chunks, project_out, scratch, view, view_mut};
+use crate::data::{Dense, Precision, Preparation, Side};
+use crate::eigen::Eigen;
+use crate::passes::Prepared;
+use crate::runtime::Job;
+use crate::runtime::memory::zero_matrix;
+use crate::{Error, Result};
+
+/// Ratios of a variance to the largest, below which a component is null.
+const NULL: f64 = 5e-13 * 5e-13;
+const MAYBE_NULL_IN_FLOAT32: f64 = 5e-7 * 5e-7;
+
+/// How near in magnitude two entries of a component must be to count as tied.
+pub fn tie(precision: Precision) -> f64 {
+    if precision == Precision::Single { 1e-5 } else { 1e-9 }
+}
+
+pub fn finish(problem: &Problem, found: Found, random: &mut Rng) -> Result<Eigen> {
+    let Problem { job, data, scaled, .. } = *problem;
+    let Eigen { mut values, vectors } = found.pairs;
+    let largest = values.first().copied().unwrap_or_default();
+    values.retain(|&value| value > NULL * largest);
+    let (real, (rows, columns)) = (values.len(), data.shape());
+    let count = problem.settings.keep.count(rows.min(columns), real);
+    let vectors = first_columns(vectors, real);
+    let vectors = if problem.plan.side == Side::Columns {
+        scaled.widen(vectors, count)?
+    } else {
+        let gains: Vec<f64> = values.iter().map(|value| value.sqrt().recip()).collect();
+        let mut components = zero_matrix(columns, count)?;
+        if real > 0 {
+            let out = view_mut(&mut components).get_mut(.., ..real);
+            problem.prepared()?.project(job, Side::Rows, view(&vectors), &gains, out)?;
+            drop(vectors);
+            // Small components pick up rounding along the large ones, which this takes out.
+            orthonormalise(job, &mut components.as_mut_slice()[..columns * real], columns, 0)?;
+        }
+        components
+    };
+    let mut components = complete(job, scaled, Eigen { values, vectors }, random)?;
+    if data.precision() == Precision::Single {
+        mark_rounding_as_null(&mut components, scaled, data.offset());
+    }
+    components.fix_signs(tie(data.precision()));
+    Ok(components)
+}
+
+/// Fills the vectors that have no value with null components: first any directions among the
+/// varying columns, then the constant columns themselves.
+pub fn complete(job: &Job, scaled: &Scaled, pairs: Eigen, random: &mut Rng) -> Result<Eigen> {
+    let Eigen { mut values, mut vectors } = pairs;
+    let ((size, count), real) = (vectors.shape(), values.len());
+    let mixed = count.min(scaled.varying);
+    if mixed > real {
+        for mut vector in vectors.columns_range_mut(real..mixed).column_iter_mut() {
+            scaled.varying_columns().for_each(|row| vector[row] = random.f64() - 0.5);
+        }
+        orthonormalise(job, &mut vectors.as_mut_slice()[..size * mixed], size, real)?;
+    }
+    let constant = (0..size).filter(|&column| scaled.factor[column] == 0.0);
+    (mixed..count).zip(constant).for_each(|(vector, row)| vectors[(row, vector)] = 1.0);
+    values.resize(count, 0.0);
+    Ok(Eigen { values, vectors })
+}
+
+/// Storing data as float32 gives variance to directions that had none. A small column can have
+/// real variance far below that of a large column's rounding, so each component is held against
+/// the rounding of the columns that it is made of.
+fn mark_rounding_as_null(components: &mut Eigen, scaled: &Scaled, offset: f64) {
+    let threshold = MAYBE_NULL_IN_FLOAT32 * components.values[0];
+    let mean_square = |column: usize| {
+        scaled.variances[column]
+            + ((scaled.means.high[column].abs() + offset) / scaled.scale[column]).powi(2)
+    };
+    for (value, vector) in components.values.iter_mut().zip(components.vectors.column_iter()) {
+        let along = || {
+            scaled
+                .varying_columns()
+                .map(|column| vector[column].powi(2) * mean_square(column))
+                .sum::<f64>()
+        };
+        if *value < threshold
+            && scaled.variance(*value) <= f64::from(f32::EPSILON).powi(2) * along()
+        {
+            *value = 0.0;
+        }
+    }
+    components.sort();
+}
+
+/// Makes vectors of length `size` orthonormal in order, all but the first `done`, by Cholesky
+/// QR. Unlike Householder's it works in place, and keeps rows of zeros zero.
+fn orthonormalise(job: &Job, cells: &mut [f64], size: usize, done: usize) -> Result<()> {
+    let (basis, cells) = cells.split_at_mut(size * done);
+    let (basis, count) =
+        (faer::MatRef::from_column_major_slice(basis, size, done), cells.len() / size);
+    for _ in 0..6 {
+        if done > 0 {
+            project_out(job, MatMut::from_column_major_slice_mut(cells, size, count), basis)?;
+        }
+        let vectors = Dense::from_slice(cells, (size, count), [1, size])?;
+        let mut gram = Prepared::new(&vectors, &Preparation::none(count), Precision::Double)?
+            .gram(job, Side::Columns)?;
+        let departure = (gram.norm_squared() - 2.0 * gram.trace() + count as f64).max(0.0).sqrt();
+        let is_last_round = departure < 0.5;
+        if !is_last_round {
+            // The shift keeps nearly dependent vectors from failing; the next round undoes it.
+            let shift = 1e-13 * gram.trace();
+            (0..count).for_each(|index| gram[(index, index)] += shift);
+        }
+        let triangle = job.run_unstoppable(count.pow(3) / 4, move |par| {
+            let mut buffer =
+                scratch(cholesky_in_place_scratch::<f64>(count, par, Spec::default()))?;
+            cholesky_in_place(
+                view_mut(&mut gram),
+                Default::default(),
+                par,
+                MemStack::new(&mut buffer),
+                Spec::default(),
+            )
+            .map_err(|_| Error::NoConvergence)?;
+            Ok(gram)
+        })?;
+        let vectors = MatMut::from_column_major_slice_mut(cells, size, count);
+        for_row_chunks(job, vectors, size * count * (count + 8), |_, chunk| {
+            solve_lower_triangular_in_place(view(&triangle), chunk.transpose_mut(), Par::Seq);
+            Ok(())
+        })?;
+        if is_last_round {
+            return Ok(());
+        }
+    }
+    Err(Error::NoConvergence)
+}

@@ -1,0 +1,226 @@
+//! The routes from prepared data to eigenpairs of its scatter matrix on one side.
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::MemStack;
+use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
+use faer::{MatRef, Spec};
+use fastrand::Rng;
+use nalgebra::DMatrix;
+
+use super::plan::{Plan, aim};
+use super::scaling::Scaled;
+use super::tail::Complement;
+use super::{Centre, Route, Settings};
+use crate::algebra::{dot, first_columns, scratch, view, view_mut};
+use crate::data::{Data, Precision, Side, View};
+use crate::eigen::{self, Eigen, Goal, lanczos};
+use crate::passes::{Prepared, copy_out, projected_gram};
+use crate::runtime::Job;
+use crate::runtime::memory::zero_matrix;
+use crate::{Error, Result};
+
+pub struct Problem<'a> {
+    pub job: &'a Job<'a>,
+    pub data: &'a dyn Data,
+    pub scaled: &'a Scaled,
+    pub settings: &'a Settings,
+    pub plan: Plan,
+    prepared: std::cell::OnceCell<Prepared<'a>>,
+}
+
+/// Vectors on the side of the columns leave the constant ones out.
+pub struct Found {
+    pub pairs: Eigen,
+    pub route: Route,
+    pub arithmetic: Precision,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(
+        job: &'a Job,
+        data: &'a dyn Data,
+        scaled: &'a Scaled,
+        settings: &'a Settings,
+        plan: Plan,
+    ) -> Self {
+        Self { job, data, scaled, settings, plan, prepared: std::cell::OnceCell::new() }
+    }
+
+    /// Made on first use: a covariance from one pass needs no second look at the data.
+    pub fn prepared(&self) -> Result<&Prepared<'a>> {
+        if let Some(prepared) = self.prepared.get() {
+            return Ok(prepared);
+        }
+        let prepared = Prepared::new(
+            self.data,
+            &self.scaled.preparation(self.settings.impute),
+            self.scaled.arithmetic,
+        )?;
+        Ok(self.prepared.get_or_init(|| prepared))
+    }
+
+    fn size(&self) -> usize {
+        if self.plan.side == Side::Columns { self.scaled.varying } else { self.data.shape().0 }
+    }
+
+    /// The most components that the shape and the centring leave room for.
+    fn rank_limit(&self) -> usize {
+        let centre = self.settings.centre;
+        let rows = self.data.shape().0 - usize::from(centre != Centre::Nothing);
+        rows.min(self.scaled.varying.saturating_sub(usize::from(centre == Centre::RowsThenColumns)))
+    }
+
+    /// `None` if float32 arithmetic cannot resolve all that is wanted.
+    pub fn solve(
+        &self,
+        mut formed: Option<DMatrix<f64>>,
+        random: &mut Rng,
+    ) -> Result<Option<Found>> {
+        let mut route = self.plan.route;
+        let arithmetic = match (route, &formed) {
+            (Route::Full, _) => Precision::Double,
+            (_, Some(_)) => self.scaled.arithmetic,
+            (_, None) => self.prepared()?.arithmetic(),
+        };
+        let whole = Goal { arithmetic, ..self.scaled.goal(self.settings.keep, self.rank_limit()) };
+        let mut pairs = Eigen::none(self.size());
+        // Each round settles the pairs that stand clear of its rounding. The next sees the data
+        // without them, so that its own rounding is relative to a smaller largest eigenvalue.
+        loop {
+            let goal = Goal { top: 0.0, ..whole.after(&pairs.values) };
+            if goal.is_met() {
+                return Ok(Some(Found { pairs, route, arithmetic }));
+            }
+            let batch = match route {
+                Route::Full => self.full(&goal)?,
+                Route::Lanczos => match self.lanczos(goal, &pairs, random)? {
+                    Some(batch) => batch,
+                    None => {
+                        route = if self.plan.side == Side::Columns {
+                            Route::Covariance
+                        } else {
+                            Route::Gram
+                        };
+                        continue;
+                    }
+                },
+                Route::Covariance | Route::Gram if pairs.values.is_empty() => {
+                    self.decompose(formed.take().map_or_else(|| self.form(), Ok)?, goal, random)?
+                }
+                Route::Covariance | Route::Gram => self.refine(goal, &pairs, random)?,
+            };
+            if arithmetic == Precision::Single && !goal.after(&batch.values).is_met() {
+                return Ok(None);
+            }
+            if batch.values.is_empty() {
+                return Err(Error::NoConvergence);
+            }
+            pairs.append(batch)?;
+        }
+    }
+
+    fn form(&self) -> Result<DMatrix<f64>> {
+        let matrix = self.prepared()?.gram(self.job, self.plan.side)?;
+        Ok(if self.plan.side == Side::Columns { self.scaled.narrow(matrix, true) } else { matrix })
+    }
+
+    fn decompose(&self, matrix: DMatrix<f64>, goal: Goal, random: &mut Rng) -> Result<Eigen> {
+        let goal = match goal.arithmetic {
+            // Data with few distinct values rounds the same way again and again within a panel.
+            // The error is then about 50 ulps of an entry, which adds up along a row.
+            Precision::Single => {
+                let rows = matrix.as_slice().chunks(matrix.nrows());
+                let longest_row = rows.map(|row| dot(row, row)).fold(0.0, f64::max).sqrt();
+                Goal { noise: 2.5e-7, least_noise: 4e-6 * longest_row, aim: 1e-6, ..goal }
+            }
+            Precision::Double => Goal { noise: 1.5e-14, ..goal },
+        };
+        self.job.begin("eigendecomposition", 0);
+        eigen::leading(self.job, matrix, &goal, random)
+    }
+
+    fn widen(&self, vectors: DMatrix<f64>) -> Result<DMatrix<f64>> {
+        let count = vectors.ncols();
+        if self.plan.side == Side::Columns {
+            self.scaled.widen(vectors, count)
+        } else {
+            Ok(vectors)
+        }
+    }
+
+    /// Decomposes the data's projection on all directions that are orthogonal to `found`.
+    fn refine(&self, goal: Goal, found: &Eigen, random: &mut Rng) -> Result<Eigen> {
+        let complement = Complement::of(self.job, &found.vectors)?;
+        let source = self.data.source(&self.scaled.preparation(self.settings.impute));
+        let basis = self.widen(complement.basis(self.job)?)?;
+        let matrix = projected_gram(self.job, View::new(&*source, self.plan.side), basis)?;
+        let Eigen { values, vectors } = self.decompose(matrix, goal, random)?;
+        Ok(Eigen { values, vectors: complement.embed(self.job, view(&vectors))? })
+    }
+
+    fn lanczos(&self, goal: Goal, found: &Eigen, random: &mut Rng) -> Result<Option<Eigen>> {
+        let (prepared, side) = (self.prepared()?, self.plan.side);
+        let operator = lanczos::Operator {
+            size: self.size(),
+            block_size: prepared.block_size(),
+            cost: self.plan.pass,
+            apply: &|block: MatRef<f64>| {
+                let mut copy = zero_matrix(block.nrows(), block.ncols())?;
+                view_mut(&mut copy).copy_from(block);
+                let product = prepared.normal_product(self.job, side, view(&self.widen(copy)?))?;
+                Ok(if side == Side::Columns { self.scaled.narrow(product, false) } else { product })
+            },
+        };
+        let (rows, columns) = self.data.shape();
+        let noise = match goal.arithmetic {
+            Precision::Single => 2.5e-7,
+            // Sparse products sum a whole column in one level.
+            Precision::Double => (f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14),
+        };
+        let goal = Goal { noise, aim: aim(self.data.precision()), ..goal };
+        lanczos::leading(self.job, &operator, &goal, found, self.plan.direct, random)
+    }
+
+    /// A singular value decomposition of a prepared copy of the data.
+    fn full(&self, goal: &Goal) -> Result<Eigen> {
+        let (rows, columns) = self.data.shape();
+        let source = self.data.source(&self.scaled.preparation(self.settings.impute));
+        let mut copy = zero_matrix(columns, rows)?;
+        copy_out(
+            self.job,
+            View::new(&*source, Side::Columns),
+            view_mut(&mut copy).transpose_mut(),
+        )?;
+        let copy = self.scaled.narrow(copy, false);
+        let (size, rank) = (copy.nrows(), copy.nrows().min(rows));
+        self.job.begin("singular value decomposition", 0);
+        let Eigen { mut values, vectors } =
+            self.job.run_unstoppable((size * rows).saturating_mul(8 * rank + 200), move |par| {
+                let (mut values, mut vectors) = (vec![0.0; rank], zero_matrix(size, rank)?);
+                let need = svd_scratch::<f64>(
+                    size,
+                    rows,
+                    ComputeSvdVectors::Thin,
+                    ComputeSvdVectors::No,
+                    par,
+                    Spec::default(),
+                );
+                let (singular, left) =
+                    (DiagMut::from_slice_mut(&mut values), Some(view_mut(&mut vectors)));
+                svd(
+                    view(&copy),
+                    singular,
+                    left,
+                    None,
+                    par,
+                    MemStack::new(&mut scratch(need)?),
+                    Spec::default(),
+                )
+                .map_err(|_| Error::NoConvergence)?;
+                Ok(Eigen { values, vectors })
+            })?;
+        values.iter_mut().for_each(|value| *value *= *value);
+        values.truncate(goal.count(&values).unwrap_or(rank));
+        Ok(Eigen { vectors: first_columns(vectors, values.len()), values })
+    }
+}

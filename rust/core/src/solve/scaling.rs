@@ -1,0 +1,212 @@
+//! From the columns' statistics to their preparation, and back to the user's units.
+
+use nalgebra::DMatrix;
+
+use super::{Centre, Keep, Model, Route, Settings};
+use crate::algebra::{largest_magnitude, unit_for};
+use crate::data::{Data, Means, Precision, Preparation};
+use crate::eigen::{Eigen, Goal, Wanted};
+use crate::error::require;
+use crate::moments::{Columns, Moments, add_outer_product};
+use crate::runtime::Job;
+use crate::runtime::memory::zero_matrix;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    Nothing,
+    Deviation,
+    Range,
+    Magnitude,
+    Pareto,
+}
+
+/// The spreads whose variances, and the null components beneath them, float64 can hold.
+const SPREADS: std::ops::RangeInclusive<f64> = 1e-140..=1e140;
+
+pub struct Scaled {
+    rows: usize,
+    pub means: Means,
+    is_centred: bool,
+    pub scale: Vec<f64>,
+    /// Of the prepared columns; exactly zero for a constant one.
+    pub variances: Vec<f64>,
+    /// The solvers see each prepared cell times this, which keeps their numbers near 1.
+    unit: f64,
+    /// `unit / scale`; zero for a constant column.
+    pub factor: Vec<f64>,
+    pub varying: usize,
+    /// The cheapest arithmetic that the data's range allows.
+    pub arithmetic: Precision,
+}
+
+impl Scaled {
+    /// Takes the statistics. If `with_scatter`, and one pass is enough, the scatter matrix of
+    /// the varying prepared columns comes with them.
+    pub fn of(
+        job: &Job,
+        data: &dyn Data,
+        settings: &Settings,
+        with_scatter: bool,
+        allowed: Precision,
+    ) -> Result<(Self, Option<DMatrix<f64>>)> {
+        let is_centred = settings.centre != Centre::Nothing;
+        if with_scatter
+            && let Some(Moments { columns, mut scatter, arithmetic }) =
+                Moments::in_one_pass(job, data, allowed)?
+        {
+            if !is_centred {
+                add_outer_product(&mut scatter, &columns.means.high, columns.rows as f64);
+            }
+            let scaled = Self::new(columns, is_centred, settings.scale, arithmetic)?;
+            let scatter = scaled.prepare_scatter(scatter);
+            return Ok((scaled, Some(scatter)));
+        }
+        let columns = Columns::of(job, data, settings.impute)?;
+        let arithmetic = if columns.fit_single_precision() { allowed } else { Precision::Double };
+        Ok((Self::new(columns, is_centred, settings.scale, arithmetic)?, None))
+    }
+
+    /// For a covariance matrix, which is the scatter matrix of two rows.
+    pub fn of_variances(variances: &[f64], scale: Scale) -> Result<Self> {
+        require(!matches!(scale, Scale::Range | Scale::Magnitude), || {
+            "scale=\"range\" and scale=\"max\" need the data, not only its covariance".into()
+        })?;
+        let deviations: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
+        let means = Means::zeros(variances.len());
+        let columns = Columns {
+            rows: 2,
+            means,
+            squares: variances.to_vec(),
+            range: deviations.clone(),
+            magnitude: deviations,
+        };
+        Self::new(columns, true, scale, Precision::Double)
+    }
+
+    fn new(
+        columns: Columns,
+        is_centred: bool,
+        method: Scale,
+        arithmetic: Precision,
+    ) -> Result<Self> {
+        let Columns { rows, means, squares: mut variances, range, magnitude } = columns;
+        let spreads = if is_centred { &range } else { &magnitude };
+        let widest = largest_magnitude(spreads);
+        let mut scale = vec![1.0; spreads.len()];
+        for (column, &spread) in spreads.iter().enumerate().filter(|&(_, &spread)| spread != 0.0) {
+            // Unscaled, a column too narrow to measure is negligible beside any that is not.
+            let matters = method != Scale::Nothing || spread >= 1e-13 * widest;
+            if !SPREADS.contains(&spread) && matters {
+                return Err(Error::ColumnOutOfRange { column });
+            }
+            let about_mean =
+                if is_centred { 0.0 } else { rows as f64 * means.high[column].powi(2) };
+            let variance = (variances[column] + about_mean).max(0.0) / (rows - 1) as f64;
+            scale[column] = match method {
+                Scale::Deviation => variance.sqrt(),
+                Scale::Range if range[column] > 0.0 => range[column],
+                Scale::Magnitude => magnitude[column],
+                Scale::Pareto => variance.sqrt().sqrt(),
+                Scale::Nothing | Scale::Range => 1.0,
+            };
+            variances[column] = if method == Scale::Deviation {
+                1.0
+            } else {
+                variance / scale[column] / scale[column]
+            };
+        }
+        let unit = unit_for(largest_magnitude(&variances).sqrt());
+        let mut factor = range;
+        for ((factor, scale), &variance) in factor.iter_mut().zip(&scale).zip(&variances) {
+            *factor = if variance > 0.0 { unit / scale } else { 0.0 };
+        }
+        let varying = variances.iter().filter(|&&variance| variance > 0.0).count();
+        Ok(Self { rows, means, is_centred, scale, variances, unit, factor, varying, arithmetic })
+    }
+
+    pub fn preparation(&self, impute: bool) -> Preparation<'_> {
+        Preparation {
+            columns: self.scale.len(),
+            centre: self.is_centred.then_some(&self.means),
+            factor: Some(&self.factor),
+            fill: impute.then_some(&self.means),
+        }
+    }
+
+    /// The variance that an eigenvalue of the solvers' matrices stands for.
+    pub fn variance(&self, eigenvalue: f64) -> f64 {
+        eigenvalue / (self.rows - 1) as f64 / self.unit / self.unit
+    }
+
+    pub fn goal(&self, keep: Keep, limit: usize) -> Goal {
+        let trace = self.variances.iter().sum::<f64>() / self.variance(1.0);
+        let wanted = match keep {
+            Keep::Count(count) => Wanted::Count(count),
+            Keep::Share(share) if share < 1.0 => Wanted::Sum(share * trace),
+            Keep::Share(_) | Keep::All => Wanted::Count(limit),
+        };
+        Goal::exact(wanted, limit, trace)
+    }
+
+    pub fn varying_columns(&self) -> impl DoubleEndedIterator<Item = usize> + Clone {
+        (0..self.factor.len()).filter(|&column| self.factor[column] != 0.0)
+    }
+
+    /// Scales a scatter matrix of the raw columns, and leaves the constant ones out.
+    pub fn prepare_scatter(&self, mut scatter: DMatrix<f64>) -> DMatrix<f64> {
+        for (column, across) in
+            scatter.as_mut_slice().chunks_mut(self.factor.len()).zip(&self.factor)
+        {
+            column.iter_mut().zip(&self.factor).for_each(|(cell, down)| *cell *= down * across);
+        }
+        self.narrow(scatter, true)
+    }
+
+    /// Leaves out the rows that stand for constant columns, and such columns too if `square`.
+    pub fn narrow(&self, matrix: DMatrix<f64>, square: bool) -> DMatrix<f64> {
+        let (size, width) = matrix.shape();
+        if self.varying == size {
+            return matrix;
+        }
+        let rows: Vec<usize> = self.varying_columns().collect();
+        let columns = if square { rows.clone() } else { (0..width).collect() };
+        let mut cells = Vec::from(matrix.data);
+        let kept =
+            columns.iter().flat_map(|column| rows.iter().map(move |row| column * size + row));
+        kept.enumerate().for_each(|(to, from)| cells[to] = cells[from]);
+        cells.truncate(rows.len() * columns.len());
+        DMatrix::from_vec(rows.len(), columns.len(), cells)
+    }
+
+    /// Gives vectors over the varying columns zeros for the others, and pads them to `count`.
+    pub fn widen(&self, vectors: DMatrix<f64>, count: usize) -> Result<DMatrix<f64>> {
+        if vectors.shape() == (self.factor.len(), count) {
+            return Ok(vectors);
+        }
+        let mut wide = zero_matrix(self.factor.len(), count)?;
+        let rows: Vec<usize> = self.varying_columns().collect();
+        for (mut to, from) in wide.column_iter_mut().zip(vectors.column_iter()) {
+            rows.iter().zip(from.iter()).for_each(|(&row, &entry)| to[row] = entry);
+        }
+        Ok(wide)
+    }
+
+    pub fn into_model(self, mut components: Eigen, route: Route, accuracy: Precision) -> Model {
+        components.values.iter_mut().for_each(|value| *value = self.variance(*value));
+        let (centre, fill) = if self.is_centred {
+            (self.means, None)
+        } else {
+            (Means::zeros(self.scale.len()), Some(self.means))
+        };
+        Model {
+            centre,
+            fill,
+            scale: self.scale,
+            column_variances: self.variances,
+            components,
+            route,
+            accuracy,
+        }
+    }
+}

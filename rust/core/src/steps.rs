@@ -1,0 +1,119 @@
+//! The steps of a PCA on their own.
+
+use faer::MatMut;
+use nalgebra::DMatrix;
+
+use crate::algebra::{largest_magnitude, unit_for, view_mut};
+use crate::data::{Data, Precision, Preparation, Side, View, check_cells};
+use crate::eigen::{self, Eigen, Goal, Wanted};
+use crate::error::require;
+use crate::kernel::Real;
+use crate::moments::Columns;
+use crate::passes::{Prepared, copy_out};
+use crate::runtime::memory::{reserve, zero_matrix};
+use crate::runtime::{Job, pieces};
+use crate::solve::scaling::Scaled;
+use crate::solve::{Centre, Keep, Scale, Settings};
+use crate::{Error, Result};
+
+/// Writes the data less its columns' means to `out`, row after row.
+pub fn center<O: Real>(job: &Job, data: &dyn Data, out: &mut [O]) -> Result<()> {
+    let (rows, columns) = data.shape();
+    let source = data.source(&Preparation::centring(&Columns::of(job, data, false)?.means));
+    let out = MatMut::from_row_major_slice_mut(out, rows, columns);
+    if copy_out(job, View::new(&*source, Side::Columns), out)? {
+        Ok(())
+    } else {
+        Err(Error::ResultOutOfRange)
+    }
+}
+
+/// The covariance matrix, with divisor n - 1, of the columns as they are or standardised.
+pub fn covariance(job: &Job, data: &dyn Data, standardise: bool) -> Result<DMatrix<f64>> {
+    let (rows, columns) = data.shape();
+    require(rows >= 2, || format!("found {rows} sample (row), and a variance needs at least 2"))?;
+    reserve(2.0 * (columns as f64).powi(2))?;
+    let scale = if standardise { Scale::Deviation } else { Scale::Nothing };
+    let settings = Settings {
+        keep: Keep::All,
+        centre: Centre::Columns,
+        scale,
+        impute: false,
+        route: None,
+        seed: 0,
+    };
+    let (scaled, formed) =
+        Scaled::of(job, data, &settings, true, crate::solve::cheapest_arithmetic(data))?;
+    let mut matrix = match formed {
+        Some(narrow) => {
+            let half = scaled.widen(narrow, scaled.varying)?;
+            if half.is_square() { half } else { scaled.widen(half.transpose(), columns)? }
+        }
+        None => Prepared::new(data, &scaled.preparation(false), scaled.arithmetic)?
+            .gram(job, Side::Columns)?,
+    };
+    matrix *= scaled.variance(1.0);
+    if standardise {
+        matrix.apply(|cell| *cell = cell.clamp(-1.0, 1.0));
+        matrix.fill_diagonal(1.0);
+    }
+    Ok(matrix)
+}
+
+/// A float64 copy of a matrix that is symmetric within the rounding of its type.
+pub fn symmetric_copy(job: &Job, data: &dyn Data) -> Result<DMatrix<f64>> {
+    let (size, columns) = data.shape();
+    require(size == columns, || format!("the matrix must be square, not {size} x {columns}"))?;
+    let mut matrix = zero_matrix(size, size)?;
+    let along_lines = if data.lines_are_rows() { Side::Columns } else { Side::Rows };
+    let source = data.source(&Preparation::none(size));
+    if !copy_out(job, View::new(&*source, along_lines), view_mut(&mut matrix).transpose_mut())? {
+        check_cells(job, data, false)?;
+    }
+    let rounding = if data.precision() == Precision::Single { 1e-5 } else { 1e-10 };
+    let allowed = rounding * largest_magnitude(matrix.as_slice());
+    for across in pieces(0..size, 32) {
+        for i in across.start..size {
+            for j in across.start..across.end.min(i) {
+                let difference = matrix[(j, i)] - matrix[(i, j)];
+                require(difference.abs() <= allowed, || {
+                    format!(
+                        "the matrix is not symmetric: its cells ({i}, {j}) and ({j}, {i}) differ"
+                    )
+                })?;
+                matrix[(i, j)] += difference / 2.0;
+                matrix[(j, i)] = matrix[(i, j)];
+            }
+        }
+        job.advance(0)?;
+    }
+    Ok(matrix)
+}
+
+/// The `count` largest eigenvalues of a symmetric matrix, with their vectors.
+pub fn symmetric_eigen(
+    job: &Job,
+    mut matrix: DMatrix<f64>,
+    count: usize,
+    seed: u64,
+) -> Result<Eigen> {
+    let size = matrix.nrows();
+    require((1..=size).contains(&count), || format!("k={count} must be between 1 and {size}"))?;
+    reserve(4.0 * size as f64 * count as f64)?;
+    // Lanczos squares the entries, which is safe for all but extreme ones.
+    let largest = largest_magnitude(matrix.as_slice());
+    let unit = if (1e-50..1e50).contains(&largest) { 1.0 } else { unit_for(largest) };
+    if unit != 1.0 {
+        matrix *= unit;
+    }
+    let goal = Goal::exact(Wanted::Count(count), size, matrix.trace());
+    job.begin("eigendecomposition", 0);
+    let mut pairs = eigen::leading(job, matrix, &goal, &mut fastrand::Rng::with_seed(seed))?;
+    pairs.values.iter_mut().for_each(|value| *value /= unit);
+    pairs.fix_signs(crate::solve::tie(Precision::Double));
+    if pairs.values.iter().all(|value| value.is_finite()) {
+        Ok(pairs)
+    } else {
+        Err(Error::ResultOutOfRange)
+    }
+}
