@@ -1,0 +1,66 @@
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "__version__",
+    "center",
+    "covariance",
+    "default_threads",
+    "fit",
+    "fit_covariance",
+    "inverse_transform",
+    "is_canonical",
+    "kernel_fit",
+    "kernel_matrix",
+    "row_errors",
+    "set_default_threads",
+    "simd_level",
+    "simd_levels",
+    "symmetric_eigen",
+    "transform",
+]
+
+_Array: TypeAlias = NDArray[Any]
+_Floats: TypeAlias = NDArray[np.float64]
+# An array; an array and its mask; or shape, is CSR, (indptr, indices), data.
+_Input: TypeAlias = (
+    _Array | tuple[_Array, _Array] | tuple[tuple[int, int], bool, tuple[_Array, _Array], _Array]
+)
+# n_jobs, and a function of the stage and the fraction of it that is done.
+_Runner: TypeAlias = tuple[int | None, Callable[[str, float | None], None] | None]
+# count, share, centre, scale, impute, route, seed
+_Options: TypeAlias = tuple[int | None, float | None, str, str, bool, str, int]
+# kernel, gamma, coef0, degree
+_Formula: TypeAlias = tuple[str, float, float, int]
+# The leading fields of estimators.model.Model.
+_Projection: TypeAlias = tuple[
+    _Floats, _Floats, _Floats, _Floats, _Floats, _Floats | None, _Floats | None, bool
+]
+_Fields: TypeAlias = tuple[*_Projection, _Floats, str, bool]
+
+__version__: str
+
+def is_canonical(input: _Input) -> bool: ...
+def fit(input: _Input, options: _Options, runner: _Runner) -> _Fields: ...
+def fit_covariance(input: _Input, options: _Options, runner: _Runner) -> _Fields: ...
+def transform(input: _Input, model: _Projection, whiten: bool, runner: _Runner) -> _Array: ...
+def inverse_transform(
+    input: _Input, model: _Projection, whiten: bool, runner: _Runner
+) -> _Array: ...
+def row_errors(input: _Input, model: _Projection, runner: _Runner) -> tuple[_Floats, float]: ...
+def center(input: _Input, columns: int, runner: _Runner) -> _Array: ...
+def covariance(input: _Input, standardise: bool, runner: _Runner) -> _Floats: ...
+def symmetric_eigen(input: _Input, count: int, runner: _Runner) -> tuple[_Floats, _Floats]: ...
+def kernel_fit(
+    training: _Floats, formula: _Formula, count: int, seed: int, runner: _Runner
+) -> tuple[_Floats, _Floats, _Floats]: ...
+def kernel_matrix(
+    rows: _Floats, training: _Floats, formula: _Formula, runner: _Runner
+) -> _Floats: ...
+def simd_levels() -> list[str]: ...
+def simd_level() -> str: ...
+def default_threads() -> int: ...
+def set_default_threads(count: int) -> None: ...

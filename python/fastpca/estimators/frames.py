@@ -1,0 +1,109 @@
+"""Data frames in and out: pandas directly, and every other library through narwhals."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpca.estimators.casts import check_integers_fit
+
+Labels = tuple[str | int | float, ...]
+
+
+def is_frame(data: Any) -> bool:
+    if not hasattr(data, "columns"):
+        return False
+    if _is_pandas(data):
+        return True
+    import narwhals
+
+    return isinstance(narwhals.from_native(data, pass_through=True), narwhals.DataFrame)
+
+
+def frame_cells(frame: Any, wanted: Labels | None) -> tuple[NDArray[Any], Labels]:
+    """The `wanted` columns, or all, with nulls as NaN; and their labels."""
+    if _is_pandas(frame):
+        labels = tuple(
+            label if isinstance(label, str | int | float) else str(label)
+            for label in frame.columns.tolist()
+        )
+        if wanted is not None and labels != wanted:
+            frame, labels = frame.iloc[:, _positions(labels, wanted)], wanted
+        cells, wide_integers = _pandas_cells(frame, labels)
+    else:
+        import narwhals
+
+        frame = narwhals.from_native(frame, eager_only=True)
+        labels = tuple(frame.columns)
+        if wanted is not None and labels != wanted:
+            frame, labels = frame[:, _positions(labels, wanted)], wanted
+        cells, wide_integers = _narwhals_cells(frame)
+    if cells.dtype.kind == "f":
+        for position in wide_integers:
+            check_integers_fit(cells[:, position], f"column {labels[position]!r}")
+    return cells, labels
+
+
+def as_frame(library: str, cells: NDArray[Any], names: Sequence[str], like: Any) -> Any:
+    """`cells` as a frame of `library`, with the row labels of `like` where both have them."""
+    if library == "polars":
+        return import_module("polars").DataFrame(cells, schema=list(names), orient="row")
+    index = like.index if _is_pandas(like) else None
+    return import_module("pandas").DataFrame(cells, index=index, columns=names, copy=False)
+
+
+def _is_pandas(data: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def _positions(labels: Labels, wanted: Labels) -> list[int]:
+    position_of = {label: position for position, label in enumerate(labels)}
+    if absent := [label for label in wanted if label not in position_of]:
+        more = f" and {len(absent) - 5:,} more" if len(absent) > 5 else ""
+        names = ", ".join(map(repr, absent[:5]))
+        raise ValueError(f"the table lacks columns that the model was fitted on: {names}{more}")
+    here, at_fit = Counter(labels), Counter(wanted)
+    for label in wanted:
+        if here[label] > 1 or at_fit[label] > 1:
+            raise ValueError(f"several columns are named {label!r}, so none can be matched by name")
+    return [position_of[label] for label in wanted]
+
+
+def _not_numeric(label: object, dtype: object) -> ValueError:
+    return ValueError(f"column {label!r} holds {dtype}, not real numbers: leave it out")
+
+
+def _pandas_cells(frame: Any, labels: Labels) -> tuple[NDArray[Any], list[int]]:
+    dtypes = frame.dtypes.tolist()
+    if any(dtype == np.object_ for dtype in set(dtypes)):
+        frame = frame.convert_dtypes(convert_string=False)
+        dtypes = frame.dtypes.tolist()
+    distinct = set(dtypes)
+    for dtype in distinct:
+        if dtype.kind not in "fiub":
+            raise _not_numeric(labels[dtypes.index(dtype)], dtype)
+    if len(distinct) == 1 and isinstance(dtypes[0], np.dtype):
+        return frame.to_numpy(), []
+    is_float32 = all(dtype.kind == "f" and dtype.itemsize == 4 for dtype in distinct)
+    cells = frame.to_numpy(np.float32 if is_float32 else np.float64, na_value=np.nan)
+    return cells, [position for position, dtype in enumerate(dtypes) if dtype.kind in "iu"]
+
+
+def _narwhals_cells(frame: Any) -> tuple[NDArray[Any], list[int]]:
+    import narwhals
+
+    schema = frame.schema
+    for label, dtype in schema.items():
+        if not (dtype.is_numeric() or dtype == narwhals.Boolean):
+            raise _not_numeric(label, dtype)
+    is_float32 = all(dtype == narwhals.Float32 for dtype in schema.values())
+    cells = np.empty(frame.shape, np.float32 if is_float32 else np.float64, order="F")
+    for position, column in enumerate(frame.iter_columns()):
+        is_plain = column.dtype.is_float() or column.dtype.is_integer()
+        cells[:, position] = (column if is_plain else column.cast(narwhals.Float64)).to_numpy()
+    return cells, [position for position, dtype in enumerate(schema.values()) if dtype.is_integer()]

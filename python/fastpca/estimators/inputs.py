@@ -1,0 +1,86 @@
+"""Whatever a user passes, as a matrix that the core reads in place wherever it can."""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastpca import _fastpca
+from fastpca.estimators.casts import real_cells
+from fastpca.estimators.frames import Labels, frame_cells, is_frame
+
+
+class Matrix(NamedTuple):
+    native: Any  # what `_fastpca` takes as input
+    shape: tuple[int, int]
+    is_float32: bool
+    labels: Labels | None = None  # of a frame's columns
+
+
+def as_matrix(data: Any, wanted: Labels | None = None) -> Matrix:
+    """Raises unless `data` is a table of real numbers. Of a frame, takes the `wanted` columns."""
+    labels = mask = None
+    if type(data) is not np.ndarray:
+        if _is_sparse(data):
+            return _sparse_matrix(data)
+        if is_frame(data):
+            data, labels = frame_cells(data, wanted)
+        elif np.ma.is_masked(data):
+            mask = np.ma.getmaskarray(data)
+    cells = np.asarray(data)
+    shape = _checked_shape(cells.shape)
+    cells = real_cells(cells)
+    return Matrix(cells if mask is None else (cells, mask), shape, cells.dtype.char == "f", labels)
+
+
+def finite_cells(matrix: Matrix) -> NDArray[np.float64]:
+    """A row-major float64 copy, for the jobs that keep or rework their input."""
+    native = matrix.native
+    if isinstance(native, tuple) and len(native) != 2:
+        raise TypeError("sparse input is not supported here: pass X.toarray(), or use PCA")
+    cells, mask = native if isinstance(native, tuple) else (native, False)
+    copy = np.array(real_cells(cells, as_float64=True), order="C")
+    np.copyto(copy, np.nan, where=mask)
+    if not np.isfinite(copy).all():
+        row, column = np.argwhere(~np.isfinite(copy))[0]
+        fault = "missing value (NaN)" if np.isnan(copy[row, column]) else "infinity"
+        raise ValueError(f"{fault} in row {row}, column {column}")
+    return copy
+
+
+def _checked_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    if len(shape) != 2:
+        raise ValueError(
+            f"expected a 2D array of rows and columns, got {len(shape)} dimension(s). Reshape "
+            "your data: X.reshape(-1, 1) is one column, and X.reshape(len(X), -1) flattens images"
+        )
+    if 0 in shape:
+        lacking = "feature(s)" if shape[0] else "sample(s)"
+        raise ValueError(
+            f"Found array with 0 {lacking} (shape={shape}) while a minimum of 1 is required."
+        )
+    return shape
+
+
+def _is_sparse(data: Any) -> bool:
+    # Nobody holds a sparse matrix without having imported its module.
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(data))
+
+
+def _sparse_matrix(data: Any) -> Matrix:
+    shape = _checked_shape(data.shape)
+    if data.format not in ("csr", "csc"):
+        data = data.tocsr() if shape[0] >= shape[1] else data.tocsc()
+    index_type = np.int32 if data.indptr.dtype == data.indices.dtype == np.int32 else np.int64
+    indices = tuple(np.require(part, index_type, "CA") for part in (data.indptr, data.indices))
+    is_float32 = data.dtype.char == "f"
+    values = data.data if is_float32 else real_cells(data.data, as_float64=True)
+    values = np.require(values, np.float32 if is_float32 else np.float64, "CA")
+    native = (shape, data.format == "csr", indices, values)
+    if not _fastpca.is_canonical(native):
+        canonical = type(data)((values, *indices[::-1]), shape=shape, copy=True)
+        canonical.sum_duplicates()
+        return _sparse_matrix(canonical)
+    return Matrix(native, shape, is_float32)

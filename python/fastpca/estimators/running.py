@@ -1,0 +1,50 @@
+"""How a native call runs: its threads, and its progress bar."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, TypeVar
+
+import threadpoolctl
+
+from fastpca import _fastpca
+
+Result = TypeVar("Result")
+
+
+def run(call: Callable[..., Result], *arguments: Any, n_jobs: Any, progress: Any) -> Result:
+    """Call a native function, whose last argument is `(n_jobs, progress)`."""
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and 0 < abs(int(n_jobs)) < 2**31):
+        raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}")
+    if not progress:
+        return call(*arguments, (n_jobs, None))
+
+    from tqdm.auto import tqdm
+
+    with tqdm(desc="fastpca", total=1.0, bar_format="{l_bar}{bar}| {elapsed}", miniters=0) as bar:
+
+        def show(stage: str, fraction: float | None) -> None:
+            bar.set_description_str(f"fastpca: {stage}", refresh=False)
+            bar.update((fraction or 0.0) - bar.n)
+
+        result = call(*arguments, (n_jobs, show))
+        show("done", 1.0)
+    return result
+
+
+class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
+    """Lets `threadpoolctl.threadpool_limits` cap the calls that leave `n_jobs` unset."""
+
+    user_api = internal_api = "fastpca"
+    filename_prefixes = ("_fastpca",)
+
+    def get_num_threads(self) -> int:
+        return _fastpca.default_threads()
+
+    def set_num_threads(self, num_threads: int) -> None:
+        _fastpca.set_default_threads(max(num_threads, 0))
+
+    def get_version(self) -> str:
+        return _fastpca.__version__
+
+
+threadpoolctl.register(_Controller)

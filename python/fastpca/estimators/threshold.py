@@ -1,0 +1,20 @@
+"""The number of components that reach a share of the variance."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def count_for_share(
+    eigenvalues: NDArray[np.float64], total_variance: float, share: float, rounding: float = 1e-12
+) -> int:
+    """The smallest k whose cumulative share is `share`, or short of it by `rounding` at most.
+
+    A share of 1 keeps every component that is not null. The result is at least 1, and is one
+    more than the number of `eigenvalues` if they fall short.
+    """
+    goal = (share - rounding) * total_variance
+    reaching = int(eigenvalues.cumsum().searchsorted(goal)) + 1
+    not_null = int(np.count_nonzero(eigenvalues))
+    if share == 1 and reaching <= len(eigenvalues):
+        return max(not_null, 1)
+    return reaching if not_null == len(eigenvalues) else max(min(reaching, not_null), 1)
