@@ -14,8 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import measure
 import numpy as np
+
+import measure
 
 RUNS = 3
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
+
 from fastpca.estimators.atomic import atomic_write
 from fastpca.report import summary
 from fastpca.report.plots import Plots

@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import linear_sum_assignment
+
 from fastpca import analyze
 from fastpca.stats import limits
 from fastpca.stats.rotation import rotate
-from scipy.optimize import linear_sum_assignment
 
 TABLES = ["wine", "penguins", "usarrests", "decathlon", "bfi", "tep_normal", "smith2d", "secom"]
 CASES = [(name, case) for name in TABLES for case in ("scaled", "unscaled")]

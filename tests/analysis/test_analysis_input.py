@@ -9,9 +9,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from fastpca import analyze
 from numpy.testing import assert_allclose
 from scipy import sparse
+
+from fastpca import analyze
 
 X = np.random.default_rng(0).standard_normal((30, 4)) @ np.triu(np.ones((4, 4)))
 NAMES = ["height", "weight", "age", "pulse"]
@@ -149,6 +150,7 @@ def test_a_mistaken_option_is_named(frame, options, message):
         ([[1, 2], [np.nan, 3], [0, np.nan]], {"missing": "drop"}, "leaves 1 row"),
         (pd.DataFrame(X, columns=list("abab")), {}, "repeated: a and b"),
         (sparse.csr_array(X), {}, "not csr_array"),
+        (pd.DataFrame({"a": X[:, 0], "ticks": 2**60 + np.arange(30)}), {}, "column 'ticks'"),
     ],
 )
 def test_a_table_that_cannot_be_analysed_says_why(table, options, message):

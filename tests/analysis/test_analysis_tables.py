@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from fastpca import analyze
-from fastpca.stats import results
-from fastpca.stats.wording import percent
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.stats import special_ortho_group
+
+from fastpca import analyze
+from fastpca.stats import results
+from fastpca.stats.wording import percent
 
 seeds = st.integers(0, 10_000)
 

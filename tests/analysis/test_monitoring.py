@@ -1,12 +1,13 @@
 from pathlib import Path
 
-import fastpca
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
+
+import fastpca
 from fastpca import analyze
 from fastpca.stats.monitor import Monitor
-from numpy.testing import assert_allclose
 
 SENSORS = [f"s{number}" for number in range(12)]
 
@@ -93,9 +94,10 @@ def test_a_row_that_breaks_an_exact_relation_is_flagged():
     assert monitor.check(rows)["flagged"].tolist() == [False, True]
 
 
-def test_a_saved_monitor_gives_the_same_table(tmp_path):
+@pytest.mark.parametrize("k", [2, 12])
+def test_a_saved_monitor_gives_the_same_table(tmp_path, k):
     rows = plant(50, 8).assign(批次=[f"lot {number}" for number in range(50)])
-    monitor = analyze(rows, 2, label="批次", confidence=0.9).monitor
+    monitor = analyze(rows, k, label="批次", confidence=0.9).monitor
     monitor.save(tmp_path / "monitor.npz")
     loaded = fastpca.load(tmp_path / "monitor.npz")
     pd.testing.assert_frame_equal(loaded.check(rows), monitor.check(rows), check_exact=True)
@@ -115,9 +117,9 @@ def test_a_monitor_saved_in_format_1_still_loads(examples):
     [
         ("monitor_variables", ["s0"]),
         ("monitor_variables", ["s0"] * 12),
-        ("monitor_limits", [np.nan, 1.0]),
-        ("monitor_limits", [1.0, -1.0]),
-        ("monitor_limits", ["1", "2"]),
+        ("monitor_t2_limit", np.nan),
+        ("monitor_spe_limit", -1.0),
+        ("monitor_spe_limit", "1"),
         ("monitor_confidence", 99.0),
         ("monitor_label", ["a", "b"]),
     ],

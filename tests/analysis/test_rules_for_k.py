@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from fastpca.estimators.rules import RULES, _chance_shares, count_for_rule, parallel_draws
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA as ScikitPCA
+
+from fastpca.estimators.rules import RULES, _chance_shares, count_for_rule, parallel_draws
 
 
 def normal(n, d, seed):

@@ -5,10 +5,11 @@ import shutil
 
 import pandas as pd
 import pytest
-from fastpca import analyze
 from numpy.testing import assert_allclose
 from playwright.sync_api import expect, sync_playwright
 from report_tables import AWKWARD, awkward_table, normal
+
+from fastpca import analyze
 
 
 @pytest.fixture(scope="module")

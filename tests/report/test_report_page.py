@@ -9,13 +9,14 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 import pytest
-from fastpca import analyze
-from fastpca.report.downloads import rounded
-from fastpca.report.page import render_report
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from report_tables import AWKWARD, awkward_table, normal
+
+from fastpca import analyze
+from fastpca.report.downloads import rounded
+from fastpca.report.page import render_report
 
 
 def without_scripts(page):

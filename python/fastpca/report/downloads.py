@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
+
 from fastpca.report.view import MAX_POINTS, View
 from fastpca.stats.frames import Floats, Positions, largest
 from fastpca.tables.write import csv_text

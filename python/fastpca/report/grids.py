@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+
 from fastpca.report.summary import rule_name
 from fastpca.report.variable_plots import MAX_COMPONENTS, leading_variables
 from fastpca.report.view import View, row_names

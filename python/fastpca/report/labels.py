@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Hashable, Iterable
 
 import numpy as np
+
 from fastpca.report.theme import FONT_SIZE, INK, Spec, plain, shorten
 from fastpca.stats.frames import Floats
 from fastpca.stats.wording import label_text

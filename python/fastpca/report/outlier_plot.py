@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 from fastpca.report.score_plots import marker, with_sampling_note
 from fastpca.report.theme import BLUE, RED, Spec, plain, titled
 from fastpca.report.view import View

@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+
 from fastpca.report import (
     grids,
     methods,

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 from fastpca.report.labels import label_trace
 from fastpca.report.theme import INK, MUTED, Spec, curve, plain, titled
 from fastpca.report.variable_plots import UNIT_CIRCLE, arrows, longest_arrows

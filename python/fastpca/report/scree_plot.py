@@ -1,6 +1,7 @@
 """The scree plot, over the cumulative variance and the k of each rule."""
 
 import numpy as np
+
 from fastpca.report.summary import rule_name
 from fastpca.report.theme import BLUE, FAINT, INK, MUTED, RED, Spec, curve, named_ticks, titled
 from fastpca.stats.results import Results

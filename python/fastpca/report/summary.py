@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
+
 from fastpca.report.view import View, row_names
 from fastpca.stats.frames import Floats, Positions, largest
 from fastpca.stats.results import Results

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
+
 from fastpca.report.labels import label_trace
 from fastpca.report.theme import (
     BLUE,

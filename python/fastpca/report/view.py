@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+
 from fastpca.report.theme import BLUE, FAINT, PALETTE, SYMBOLS, plain
 from fastpca.stats.frames import Floats, Positions, largest
 from fastpca.stats.results import Results

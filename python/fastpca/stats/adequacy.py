@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
+
 from fastpca.estimators.pca import PCA
 from fastpca.stats.dataset import Dataset
 from fastpca.stats.frames import ratio
-from scipy import special
 
 MAX_VARIABLES = 2000
 # Beyond this condition number, the inverse has under four correct digits.

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+
 from fastpca.stats.frames import (
     as_frame,
     as_matrix,
@@ -17,7 +19,6 @@ from fastpca.stats.frames import (
 )
 from fastpca.stats.options import Options
 from fastpca.stats.wording import counted, label_text, listed
-from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def select(table: Any, options: Options) -> Dataset:
         frame = frame.set_axis(pd.Index(columns([options.label]).iloc[:, 0]))
     numbers = frame if len(used) == frame.shape[1] else frame.iloc[:, used]
     # Tables are computed later, and must not see what the user writes to the array meanwhile.
-    values = as_matrix(numbers, copy=True)
+    values = np.copy(as_matrix(numbers))
     gaps = find_gaps(values, frame.index, numbers.columns, allowed=options.missing != "error")
     dropped_rows = frame.index[:0]
     if options.missing == "drop":

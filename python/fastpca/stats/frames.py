@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from fastpca.stats.wording import label_text, listed
 from numpy.typing import NDArray
 from pandas.api import types
+
+from fastpca.estimators.frames import frame_cells
+from fastpca.stats.wording import label_text, listed
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
@@ -109,12 +111,15 @@ def require_numbers(frame: pd.DataFrame, use: str) -> None:
             raise ValueError(f"{use}: column {name!r} holds {kind}, not numbers{where}")
 
 
-def as_matrix(frame: pd.DataFrame, *, copy: bool = False) -> NDArray[Any]:
-    """The numbers of a frame, missing cells as NaN."""
-    dtypes = set(frame.dtypes)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
-        return frame.to_numpy(copy=copy)
-    return frame.where(frame.notna()).to_numpy(dtype=np.float64, na_value=np.nan)
+def as_matrix(frame: pd.DataFrame) -> NDArray[Any]:
+    """The numbers of a frame, missing cells as NaN. It may share the frame's memory."""
+    frame = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "fiub":  # decimals and other boxed numbers, or no value at all
+            cells = frame.iloc[:, position].astype(object)
+            frame.isetitem(position, cells.where(cells.notna()).to_numpy(np.float64))
+    values, _ = frame_cells(frame, None)
+    return values.view(np.uint8) if values.dtype == np.bool_ else values
 
 
 def find_gaps(

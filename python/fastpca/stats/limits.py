@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-from fastpca.stats.frames import Floats
 from scipy import special
+
+from fastpca.stats.frames import Floats
 
 
 class Limits(NamedTuple):

@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from fastpca.estimators.archive import write_archive
+from numpy.typing import NDArray
+
+from fastpca.estimators.archive import Arrays, read_array, write_archive
 from fastpca.estimators.pca import PCA
 from fastpca.stats.frames import (
     Floats,
@@ -23,7 +24,6 @@ from fastpca.stats.frames import (
 )
 from fastpca.stats.limits import Limits
 from fastpca.stats.wording import counted, label_text
-from numpy.typing import NDArray
 
 _TOP_VARIABLES = 3
 _CELLS_AT_ONCE = 1_000_000
@@ -73,33 +73,34 @@ class Monitor:
         """Write the model and its limits to a file that `fastpca.load` reads."""
         own = {
             "monitor_variables": np.array(self.variables, dtype=np.str_),
-            "monitor_limits": np.array(self.limits),
             "monitor_confidence": np.array(self.confidence),
-            "monitor_label": np.array([] if self.label is None else [self.label], dtype=np.str_),
+            "monitor_t2_limit": np.array(self.limits.t2),
         }
+        if not math.isnan(self.limits.spe):
+            own["monitor_spe_limit"] = np.array(self.limits.spe)
+        if self.label is not None:
+            own["monitor_label"] = np.array(self.label)
         write_archive(path, "monitor", {**self.model.to_arrays(), **own})
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+    def from_arrays(cls, arrays: Arrays) -> Self:
         """The monitor that `save` wrote. Raises ValueError or KeyError if it is damaged."""
-        model = PCA.from_arrays(dict(arrays))
 
-        def read(name: str, kind: str, *shapes: tuple[int, ...]) -> Any:
-            array = arrays[f"monitor_{name}"]
-            if array.dtype.kind != kind or array.shape not in shapes:
-                raise ValueError(f"monitor_{name} has the wrong type or shape")
-            return array.tolist()
+        def positive(name: str, below: float = math.inf) -> float:
+            if not 0 < (value := float(read_array(arrays, name, "f", ()))) < below:
+                raise ValueError(f"its entry {name!r} is out of range")
+            return value
 
-        variables = read("variables", "U", (model.n_features_in_,))
-        limits = Limits(*read("limits", "f", (2,)))
-        confidence = read("confidence", "f", ())
+        model = PCA.from_arrays(arrays)
+        variables = read_array(arrays, "monitor_variables", "U", (model.n_features_in_,)).tolist()
         if len(set(variables)) < len(variables):
-            raise ValueError("monitor_variables repeats a name")
-        if not (0 < limits.t2 < math.inf and (math.isnan(limits.spe) or 0 < limits.spe < math.inf)):
-            raise ValueError("monitor_limits are not positive numbers")
-        if not 0 < confidence < 1:
-            raise ValueError("monitor_confidence is not between 0 and 1")
-        return cls(model, variables, limits, confidence, *read("label", "U", (0,), (1,)))
+            raise ValueError("its entry 'monitor_variables' repeats a name")
+        spe = positive("monitor_spe_limit") if "monitor_spe_limit" in arrays else math.nan
+        limits = Limits(positive("monitor_t2_limit"), spe)
+        label = None
+        if "monitor_label" in arrays:
+            label = read_array(arrays, "monitor_label", "U", ()).item()
+        return cls(model, variables, limits, positive("monitor_confidence", below=1), label)
 
     def __repr__(self) -> str:
         return (

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from fastpca.estimators.pca import PCA
 from fastpca.stats.dataset import Dataset
 from fastpca.stats.wording import counted, label_text, listed, percent

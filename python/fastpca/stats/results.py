@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from fastpca.estimators.pca import PCA
 from fastpca.estimators.rules import RULES, count_for_rule, parallel_work
 from fastpca.estimators.threshold import count_for_share

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from fastpca.stats.frames import Floats, component_names, ratio
 
 _PROMAX_POWER = 4

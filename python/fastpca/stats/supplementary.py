@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from fastpca.estimators.pca import PCA
 from fastpca.stats.dataset import Dataset
 from fastpca.stats.frames import Floats, as_matrix, column_kinds, find_gaps, ratio
