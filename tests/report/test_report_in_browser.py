@@ -154,8 +154,9 @@ def test_the_text_and_tables_read_without_scripts(show, wine):
 def test_nothing_is_wider_than_a_phone(show, wine):
     page = show(wine, viewport={"width": 360, "height": 740}, has_touch=True)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.set_viewport_size({"width": 740, "height": 360})
-    expect(plot(page, "scree").locator("svg").first).to_have_attribute("width", "700")
+    for window, drawn in ((1, "240"), (740, "700")):
+        page.set_viewport_size({"width": window, "height": 360})
+        expect(plot(page, "scree").locator("svg").first).to_have_attribute("width", drawn)
 
 
 @pytest.mark.parametrize(("shape", "n_plots"), [((30, 1), 2), ((2, 2), 4), ((10, 3000), 7)])

@@ -33,7 +33,7 @@ def number(value: float, digits: int = 4) -> str:
         return "n/a"
     if value == 0 or not 1e-4 <= abs(value) < 1e12:
         return f"{value:z.{digits}g}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value)) + 1e-9))}f}"
 
 
 def two_places(value: float) -> str:

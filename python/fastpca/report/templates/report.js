@@ -19,13 +19,17 @@ function unpack(value) {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, unpack(item)]));
 }
 
+// plotly fails on a size of nothing, which is what a collapsed frame has.
+const sizeOf = (plot, width = plot.clientWidth) =>
+  ({ width: Math.max(width, 240), height: Math.max(plot.clientHeight, 100) });
+
 function draw(figure, width) {
   const plot = figure.querySelector(".plot");
   const name = figure.dataset.figure;
   const choices = payload.figures[name];
   const axes = all("select", figure).map((select) => select.value).join();
   const { data, layout } = unpack(choices[axes] ?? Object.values(choices)[0]);
-  Object.assign(layout, { width: width ?? plot.clientWidth, height: plot.clientHeight });
+  Object.assign(layout, sizeOf(plot, width));
   layout.template = unpack(payload.template);
   // On a touch screen, a swipe over a plot should scroll the page.
   if (matchMedia("(pointer: coarse)").matches && !layout.scene) layout.dragmode = false;
@@ -66,11 +70,11 @@ function offerAxes(figure) {
 
 function fitPlots(width) {
   for (const plot of all(".js-plotly-plot")) {
-    const wanted = width ?? plot.clientWidth;
-    if (plot.layout.width === wanted) continue;
+    const size = sizeOf(plot, width);
+    if (plot.layout.width === size.width) continue;
     // Axes of equal units only ever widen their ranges when resized, so they start afresh.
-    if (plot.layout.yaxis?.scaleanchor) draw(plot.closest("figure"), wanted);
-    else Plotly.relayout(plot, { width: wanted, height: plot.clientHeight });
+    if (plot.layout.yaxis?.scaleanchor) draw(plot.closest("figure"), width);
+    else Plotly.relayout(plot, size);
   }
 }
 
