@@ -1,6 +1,7 @@
 """The PCA estimator."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
@@ -198,7 +199,7 @@ class PCA(Estimator[Model]):
     def singular_values_(self) -> Floats:
         if self._model.n_samples is None:
             raise AttributeError("singular_values_ needs fit_covariance(C, n_samples)")
-        return np.sqrt(self._model.variances * (self._model.n_samples - 1))
+        return np.sqrt(self._model.variances) * math.sqrt(self._model.n_samples - 1)
 
     @property
     def loadings_(self) -> Floats:

@@ -12,8 +12,8 @@ pub enum Error {
     #[error("infinity in row {row}, column {column}")]
     Infinite { row: usize, column: usize },
     #[error(
-        "column {column} is out of range: float64 holds its variance only if its values \
-         spread over 1e-140 to 1e140; change its unit"
+        "column {column} is out of range: float64 holds its variance only for a standard \
+         deviation of about 1e-150 to 1e150; change its unit"
     )]
     ColumnOutOfRange { column: usize },
     #[error("the result is out of the range of its floating-point type; change the data's unit")]

@@ -67,7 +67,7 @@ impl Columns {
             (squares[column], range[column]) =
                 (summary.squares - correction, summary.max - summary.min);
             // Squares that left the range of float64 are refused later, where it matters.
-            near &= !(correction > 1e-290 && correction > 8.0 * squares[column]);
+            near &= !(correction > 1e-305 && correction > 8.0 * squares[column]);
         }
         (Self { rows: data.shape().0, means, squares, range, magnitude }, near)
     }

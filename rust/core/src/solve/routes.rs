@@ -177,7 +177,8 @@ impl<'a> Problem<'a> {
             // Sparse products sum a whole column in one level.
             Precision::Double => (f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14),
         };
-        let goal = Goal { noise, aim: aim(self.data.precision()), ..goal };
+        // The products round in proportion to the whole data, whatever has been projected out.
+let goal = Goal { noise, inherited_noise: 4e-15, aim: aim(self.data.precision()), ..goal };
         lanczos::leading(self.job, &operator, &goal, found, self.plan.direct, random)
     }
 

@@ -21,8 +21,8 @@ pub enum Scale {
     Pareto,
 }
 
-/// The spreads whose variances, and the null components beneath them, float64 can hold.
-const SPREADS: std::ops::RangeInclusive<f64> = 1e-140..=1e140;
+/// Below this, float64 cannot hold the variances of small components to the promised accuracy.
+const LEAST_VARIANCE: f64 = 4e-300;
 
 pub struct Scaled {
     rows: usize,
@@ -95,14 +95,14 @@ impl Scaled {
         let widest = largest_magnitude(spreads);
         let mut scale = vec![1.0; spreads.len()];
         for (column, &spread) in spreads.iter().enumerate().filter(|&(_, &spread)| spread != 0.0) {
-            // Unscaled, a column too narrow to measure is negligible beside any that is not.
-            let matters = method != Scale::Nothing || spread >= 1e-13 * widest;
-            if !SPREADS.contains(&spread) && matters {
+            let about_mean = if is_centred { 0.0 } else { rows as f64 * means.high[column].powi(2) };
+            let variance = (variances[column] + about_mean).abs() / (rows - 1) as f64;
+            // Unscaled, a column too narrow to measure is negligible beside one that is not.
+            let must_be_measured = method != Scale::Nothing || spread == widest;
+            let total_is_finite = (variance * spreads.len() as f64).is_finite();
+            if !total_is_finite || (variance < LEAST_VARIANCE && must_be_measured) {
                 return Err(Error::ColumnOutOfRange { column });
             }
-            let about_mean =
-                if is_centred { 0.0 } else { rows as f64 * means.high[column].powi(2) };
-            let variance = (variances[column] + about_mean).max(0.0) / (rows - 1) as f64;
             scale[column] = match method {
                 Scale::Deviation => variance.sqrt(),
                 Scale::Range if range[column] > 0.0 => range[column],
@@ -140,7 +140,7 @@ impl Scaled {
     }
 
     pub fn goal(&self, keep: Keep, limit: usize) -> Goal {
-        let trace = self.variances.iter().sum::<f64>() / self.variance(1.0);
+        let trace = self.variances.iter().sum::<f64>() * self.unit * self.unit * (self.rows - 1) as f64;
         let wanted = match keep {
             Keep::Count(count) => Wanted::Count(count),
             Keep::Share(share) if share < 1.0 => Wanted::Sum(share * trace),
