@@ -83,7 +83,8 @@ def time_report(name: str, runs: int) -> None:
         sys.exit(f"{name}: the report is of another table")
     print(
         f"{name:15} {case.rows:>9,} x {case.columns:<6,} {megabytes:5.0f} MB   "
-        f"report {ours:5.2f} s {our_peak:5.0f} MB   read_csv {theirs:5.2f} s {their_peak:5.0f} MB   "
+        f"report {ours:5.2f} s {our_peak:5.0f} MB   "
+        f"read_csv {theirs:5.2f} s {their_peak:5.0f} MB   "
         f"difference {ours - theirs:5.2f} s",
         flush=True,
     )

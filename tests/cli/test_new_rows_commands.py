@@ -138,3 +138,12 @@ def test_mistakes_with_a_model(refusal, wine, command):
 def test_a_bare_model_has_no_limits(refusal, wine):
     fastpca.PCA(2).fit(wine).save("bare.npz")
     assert "has no limits" in refusal("monitor bare.npz old.csv")
+
+
+def test_a_kernel_model_saved_in_python(run, refusal, wine):
+    model = fastpca.KernelPCA(2, gamma=1e-5).fit(wine)
+    model.save("kernel.npz")
+    wine.iloc[:, ::-1].to_csv("new.csv")
+    run("transform kernel.npz new.csv -o scores.csv")
+    np.testing.assert_allclose(written("scores.csv"), model.transform(wine), atol=1e-9)
+    assert "needs a PCA" in refusal("transform kernel.npz new.csv --reconstruct")

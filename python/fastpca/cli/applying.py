@@ -10,7 +10,13 @@ import fastpca
 from fastpca.cli.console import aligned, say
 from fastpca.cli.options import names_among, possible_names
 from fastpca.cli.output import STANDARD_OUTPUT, check_output, write_csv
-from fastpca.stats.frames import as_matrix, component_names, find_columns, find_gaps
+from fastpca.stats.frames import (
+    as_matrix,
+    component_names,
+    find_columns,
+    find_gaps,
+    require_numbers,
+)
 from fastpca.stats.monitor import Monitor
 from fastpca.stats.wording import counted, level, listed
 from fastpca.tables import read_table
@@ -32,6 +38,7 @@ def transform(
         )
     rows, summary = _new_rows(saved, data, **options)
     with progress_bar("Transforming", counting=False):
+        require_numbers(rows, "the model's variables")
         values = as_matrix(rows)
         find_gaps(
             values,
@@ -39,7 +46,7 @@ def transform(
             rows.columns,
             allowed=getattr(estimator, "missing", "error") != "error",
         )
-        scores = estimator.transform(rows if hasattr(estimator, "feature_names_in_") else values)
+        scores = estimator.transform(values)
         if reconstruct:
             result = pd.DataFrame(estimator.inverse_transform(scores), rows.index, rows.columns)
         else:
@@ -110,48 +117,34 @@ def _new_rows(
     saved: Any, data: str, *, exclude: tuple[str, ...], **reading: Any
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The model's variables in its order, with the rows' labels; and how they were read."""
-    estimator = saved.model if isinstance(saved, Monitor) else saved
-    names = (
-        saved.variables
-        if isinstance(saved, Monitor)
-        else list(getattr(estimator, "feature_names_in_", ()))
-    )
-    by_name = not all(map(is_made_up, names))
-    label = (
-        [saved.label] if isinstance(saved, Monitor) and saved.label and not reading["label"] else []
-    )
-    reading["text"] += tuple(label)
+    if isinstance(saved, Monitor):
+        names, count = saved.variables, len(saved.variables)
+        if reading["label"] is None:
+            reading |= {"label": saved.label, "require_label": False}
+    else:
+        names, count = list(getattr(saved, "feature_names_in_", ())), saved.n_features_in_
+    named = not all(map(is_made_up, names))
     table = read_table(
         data,
-        variables=names if by_name else None,
-        others=[*possible_names(exclude), *label],
+        variables=names if named else None,
+        others=possible_names(exclude),
         progress=True,
         **reading,
     )
     source, notes, has_header = (table.attrs[key] for key in ("source", "notes", "has_header"))
-    if label and label[0] in table.columns:
-        table = table.set_index(label[0])
-    passed_over = [name for name in names_among(exclude, table.columns) if name != table.index.name]
-    find_columns(table.columns, passed_over, "--exclude")
-    offered = table.drop(columns=passed_over)
+    excluded = [name for name in names_among(exclude, table.columns) if name != table.index.name]
+    offered = table.drop(columns=table.columns[find_columns(table.columns, excluded, "--exclude")])
 
-    if by_name and not has_header:
+    if named and not has_header:
         raise ValueError(
             f"{source} has no header, and the model finds its columns by name: "
             f"{listed(names, limit=5)}"
         )
     # A header may really say x1, x2, x3.
-    if by_name or (has_header and not set(names).isdisjoint(table.columns)):
+    if named or (has_header and not set(names).isdisjoint(table.columns)):
         rows = offered.iloc[:, find_columns(offered.columns, names, "the model's variables")]
     else:
-        rows = offered.select_dtypes("number")
-        if rows.shape[1] != estimator.n_features_in_:
-            raise ValueError(
-                f"{source} has {counted(rows.shape[1], 'numeric column')}, and the model, "
-                f"which has no names to match them by, has {estimator.n_features_in_:,}"
-                + "; name the others with --exclude"
-                * (rows.shape[1] > estimator.n_features_in_)
-            )
+        rows = _by_position(offered, count, source)
         notes.append("The model's columns have no names, so they were matched by position.")
     unused = table.columns.difference(rows.columns, sort=False).tolist()
     if unused:
@@ -159,3 +152,15 @@ def _new_rows(
     if gaps := int(rows.isna().to_numpy().sum()):
         notes.append(f"Filled with the model's means: {counted(gaps, 'missing cell')}.")
     return rows, {"source": source, "n_rows": len(rows), "columns_left_out": unused, "notes": notes}
+
+
+def _by_position(table: pd.DataFrame, count: int, source: str) -> pd.DataFrame:
+    numbers = table.select_dtypes("number")
+    if numbers.shape[1] != count:
+        raise ValueError(
+            f"{source} has {counted(numbers.shape[1], 'numeric column')}, and the model, which has "
+            f"no names to match them by, has {count:,}"
+            + "; name the others with --exclude"
+            * (numbers.shape[1] > count)
+        )
+    return numbers

@@ -3,7 +3,9 @@
 import os
 import sys
 from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -29,8 +31,8 @@ def check_output(output: str, *inputs: str) -> None:
     for given in inputs:
         if given == STANDARD_INPUT:
             source = os.fstat(0)
-        elif Path(given).exists():
-            source = Path(given).stat()
+        elif (file := Path(given).expanduser()).exists():
+            source = file.stat()
         else:
             continue
         if os.path.samestat(source, path.stat()):
@@ -38,7 +40,7 @@ def check_output(output: str, *inputs: str) -> None:
 
 
 def write_csv(frame: pd.DataFrame, output: str) -> None:
-    frame = frame.rename_axis(frame.index.name or "row")
+    frame = frame.rename_axis(str(frame.index.name or "row"))
     piped = output == STANDARD_OUTPUT
     with (
         nullcontext(sys.stdout.buffer) if piped else atomic_write(output) as file,
@@ -53,11 +55,6 @@ def write_csv(frame: pd.DataFrame, output: str) -> None:
 
 
 def _is_ascii(frame: pd.DataFrame) -> bool:
-    texts = [
-        frame.index.names,
-        frame.columns,
-        *(cells for _, cells in frame.select_dtypes(exclude=["number", "bool"]).items()),
-    ]
-    if frame.index.dtype.kind not in "iuf":
-        texts.append(frame.index)
-    return all("".join(map(str, list(cells))).isascii() for cells in texts)
+    columns: list[Any] = [frame.index, frame.columns, *(cells for _, cells in frame.items())]
+    texts = (cells.tolist() for cells in columns if cells.dtype.kind not in "biuf")
+    return "".join(map(str, chain(frame.index.names, *texts))).isascii()

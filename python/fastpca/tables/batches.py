@@ -68,7 +68,7 @@ class _Sieve:
         ends_blank = np.isin(codes[block.bounds[1:] - 2], list(f"{self.blank}\n".encode()))
         for index in np.flatnonzero(ends_blank & ~unusual).tolist():
             unusual[index] = bool(self.one_cell.fullmatch(block.text(index).rstrip(self.blank)))
-        keep = ~unusual
+        keep: NDArray[np.bool_] = ~unusual
         for index in np.flatnonzero(unusual).tolist():
             keep[index] = self._belongs(block.text(index), int(block.lines[index]))
         return keep
@@ -120,7 +120,6 @@ def _parse(
     options: Options,
 ) -> Batch:
     numeric = [column for column in range(width) if column not in as_text]
-    markers = list(MISSING_NUMBER.union(options.na))
     try:
         frame = pd.read_csv(
             io.BytesIO(data),
@@ -131,8 +130,10 @@ def _parse(
             header=None,
             names=range(width),
             decimal=decimal,
-            dtype=dict.fromkeys(as_text, object),
-            na_values=dict.fromkeys(numeric, markers) if as_text else markers,
+            # The space, which is stripped later, keeps a label such as NA from being missing.
+            # Markers given column by column would do too, but take seconds on a wide table.
+            converters=dict.fromkeys(as_text, " ".__add__),
+            na_values=list(MISSING_NUMBER.union(options.na)),
             keep_default_na=False,
             low_memory=False,
         )

@@ -32,12 +32,10 @@ class Grid:
 
 def to_frame(grid: Grid, options: Options, notes: Notes) -> pd.DataFrame:
     known = set(grid.names)
+    if options.label not in known and not options.require_label:
+        options = replace(options, label=None)
     for name in (options.label, *options.text, *options.numeric):
-        if (
-            name is not None
-            and name not in known
-            and (name == options.label or name not in options.others)
-        ):
+        if name is not None and name not in known:
             raise no_such("column", name, grid.names)
     numbers, text = _typed_columns(grid, options, notes)
     empty = _empty_columns(grid, numbers, text, options, notes)

@@ -24,6 +24,7 @@ class Options:
     keep_totals: bool = False
     na: Sequence[str] = ()
     label: str | None = None
+    require_label: bool = True
     text: Sequence[str] = ()
     numeric: Sequence[str] = ()
     variables: Sequence[str] | None = None

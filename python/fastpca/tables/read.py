@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 import pandas as pd
 
 from fastpca.tables.delimited import read_delimited
+from fastpca.tables.dialect import open_text
 from fastpca.tables.grid import Grid, to_frame
 from fastpca.tables.options import SEPARATOR_NAMES, Options
 from fastpca.tables.source import STANDARD_INPUT, first_bytes, open_source
-from fastpca.tables.dialect import open_text
 from fastpca.tables.typed import read_npy, read_parquet
 from fastpca.tables.wording import Notes
 from fastpca.tables.workbook import open_sheet
@@ -48,7 +48,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
     na : list of str
         More markers of a missing value.
     label : str
-        The column of row labels.
+        The column of row labels. With `require_label=False`, the file need not have it.
     text, numeric : list of str
         Columns to keep as they are written, and columns that must be numbers.
     variables, others : list of str

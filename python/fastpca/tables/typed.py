@@ -1,6 +1,7 @@
 """Formats whose columns have types already: NumPy's .npy and Parquet."""
 
-from typing import BinaryIO
+from tokenize import TokenError
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from fastpca.tables.wording import Notes
 def read_npy(stream: BinaryIO, options: Options, notes: Notes) -> Grid:
     try:
         array = np.lib.format.read_array(stream, allow_pickle=False)
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:  # its header is a Python literal
         raise ValueError(f"it is not a readable array of numbers ({error})") from error
     if array.ndim not in (1, 2) or (array.dtype.names and array.ndim > 1):
         raise ValueError(f"its array has the shape {array.shape}, but a table has rows and columns")
@@ -38,7 +39,7 @@ def read_parquet(stream: BinaryIO, options: Options, notes: Notes) -> Grid:
         file = pyarrow.parquet.ParquetFile(stream)
         check_width(file.metadata.num_columns)
         frame = file.read().to_pandas()
-    except (pyarrow.ArrowException, OSError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError) as error:
         raise ValueError(f"it is not a readable Parquet file ({error})") from error
     notes.add("Read as Parquet.")
     return _grid(frame, True, options, notes)
@@ -82,5 +83,5 @@ def _grid(frame: pd.DataFrame, has_header: bool, options: Options, notes: Notes)
     )
 
 
-def _as_text(column: "pd.Series[object]") -> list[str]:
+def _as_text(column: "pd.Series[Any]") -> list[str]:
     return column.astype(str).mask(column.isna(), "").tolist()

@@ -36,7 +36,7 @@ def open_sheet(stream: BinaryIO, options: Options, notes: Notes) -> Text:
         with CalamineWorkbook.from_filelike(stream) as book:
             sheet = _choose_sheet(book, options.sheet)
             others = [name for name in book.sheet_names if name != sheet.name]
-    except (zipfile.BadZipFile, CalamineError, NotImplementedError, RuntimeError) as error:
+    except (zipfile.BadZipFile, CalamineError, OSError, RuntimeError) as error:
         raise ValueError(f"it is not a readable xlsx workbook ({error})") from error
     notes.add(
         f"Read sheet {quoted(sheet.name)} of the workbook"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,19 +14,20 @@ _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 _CELLS_AT_ONCE = 200_000
 
 
-def csv_text(frame: "pd.DataFrame | pd.Series[float]") -> str:
+def csv_text(frame: pd.DataFrame) -> str:
     """The table with its index, as CSV. Numbers keep every digit; missing cells are empty."""
-    return "".join(text for text, _ in csv_pieces(pd.DataFrame(frame)))
+    return "".join(text for text, _ in csv_pieces(frame))
 
 
 def csv_pieces(frame: pd.DataFrame) -> Iterator[tuple[str, int]]:
     """`csv_text` a piece at a time, each with its number of rows."""
     yield ",".join(map(_text, (*frame.index.names, *frame.columns))) + "\n", 0
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    series: list[Any] = [*levels, *(cells for _, cells in frame.items())]
     columns = [
         # As floats, a nullable integer would gain a ".0".
         column.to_numpy(None if isinstance(column.dtype, np.dtype) else object)
-        for column in (*levels, *(cells for _, cells in frame.items()))
+        for column in series
     ]
     step = max(1, _CELLS_AT_ONCE // len(columns))
     for start in range(0, len(frame), step):

@@ -40,10 +40,11 @@ class Converter:
                 return None
             cell, problem = fault
             line = int(self.lines[cells.index(cell)])
+            problem = problem or self._stray_word(cell, line)
+            if name not in self.options.must_be_numeric:
+                problem += f"; or read the column as text with --text {quoted(name)}"
             raise ValueError(
-                f"{self.notes.place(line)}, column {quoted(name)}: {quoted(cell)} "
-                f"{problem or self._stray_word(cell, line)}, or read the column as text with "
-                f"--text {quoted(name)}"
+                f"{self.notes.place(line)}, column {quoted(name)}: {quoted(cell)} {problem}"
             )
         if any(number.mark for number in good.values()):
             self.notes.add("Thousands marks were removed from numbers.")
@@ -79,7 +80,7 @@ class Converter:
                 other = "." if self.decimal == "," else ","
                 return (
                     cell,
-                    f"has another decimal mark than the rest; correct it, use --decimal '{other}'",
+                    f"has another decimal mark than the rest; correct it or use --decimal '{other}'",
                 )
             if cell_rules.holds_several_numbers(cell):
                 return cell, "holds several numbers; name the separator with --sep"
@@ -111,7 +112,7 @@ class Converter:
         kind = "finite number" if resembles_number(cell) and "inf" in cell.lower() else "number"
         return (
             f"is not a {kind}; correct it, read it as missing with --na {quoted(cell)}, "
-            f"leave out the row with --skip-rows {line}"
+            f"or leave out the row with --skip-rows {line}"
         )
 
 
