@@ -61,7 +61,7 @@ def test_a_locale_that_lacks_a_names_letters(folder):
     assert rb"\u7ec4" in done.stdout
 
 
-def test_text_and_workbooks_need_no_pyarrow():
+def test_a_report_needs_no_pyarrow():
     script = "import sys; sys.modules['pyarrow'] = None; from fastpca.cli import main; main()"
     done = output_of(sys.executable, "-c", script, "report", "penguins.csv", "--group", "species")
     assert b"344 rows and 5 variables" in done.stdout

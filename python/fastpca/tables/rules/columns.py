@@ -80,7 +80,7 @@ class Converter:
                 other = "." if self.decimal == "," else ","
                 return (
                     cell,
-                    f"has another decimal mark than the rest; correct it or use --decimal '{other}'",
+                    f"differs in its decimal mark; correct it or use --decimal '{other}'",
                 )
             if cell_rules.holds_several_numbers(cell):
                 return cell, "holds several numbers; name the separator with --sep"
