@@ -236,3 +236,10 @@ def test_short_rows_and_bad_rows_are_settled_by_options(read):
 def test_a_bad_option_is_named(read, options, message):
     with pytest.raises(ValueError, match=message):
         read(CLEAN, **options)
+
+
+def test_a_text_column_that_a_whole_block_lacks(read, monkeypatch):
+    monkeypatch.setattr(batches, "_MOST_BLOCK_CHARACTERS", 60)
+    frame = read("id,length,offset,mass,remark\nS00,1,2,3,spilt\n" + BODY, pad_rows=True)
+    assert frame["remark"].dropna().to_dict() == {"S00": "spilt"}
+    assert_is_the_table(frame.iloc[1:, :3])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -120,9 +121,10 @@ def _parse(
     options: Options,
 ) -> Batch:
     numeric = [column for column in range(width) if column not in as_text]
-    try:
-        frame = pd.read_csv(
-            io.BytesIO(data),
+
+    def parse(rows: bytes, **how: Any) -> pd.DataFrame:
+        frame: pd.DataFrame = pd.read_csv(
+            io.BytesIO(rows),
             sep=r"\s+" if text.sep == " " else text.sep,
             quotechar=text.quote,
             skipinitialspace=True,
@@ -130,18 +132,24 @@ def _parse(
             header=None,
             names=range(width),
             decimal=decimal,
-            # The space, which is stripped later, keeps a label such as NA from being missing.
-            # Markers given column by column would do too, but take seconds on a wide table.
-            converters=dict.fromkeys(as_text, " ".__add__),
-            na_values=list(MISSING_NUMBER.union(options.na)),
-            keep_default_na=False,
+            dtype=dict.fromkeys(as_text, object),
             low_memory=False,
+            **how,
         )
+        return frame
+
+    try:
+        frame = parse(data, na_values=list(MISSING_NUMBER.union(options.na)), keep_default_na=False)
     except pd.errors.ParserError:  # the rows' widths are checked, so nothing else is left to fail
         raise unclosed_quote(lines[-1]) from None
     if len(frame) != len(lines):
         raise ValueError(f"the quotes in lines {lines[0]}-{lines[-1]} do not pair up; correct them")
-    cells = {column: frame[column].tolist() for column in as_text}
+    written = frame[sorted(as_text)]
+    # A label may be NA. Giving pandas markers column by column takes seconds on a wide table.
+    if written.isna().to_numpy().any():
+        full_row = (text.sep.join("0" * width) + "\n").encode()  # usecols needs one
+        written = parse(full_row + data, usecols=sorted(as_text), na_filter=False)[1:]
+    cells = {column: written[column].tolist() for column in as_text}
     if as_text:
         frame = frame.iloc[:, numeric]
     if words := set(compress(numeric, (dtype.kind not in "iuf" for dtype in frame.dtypes))):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ class Converter:
     def numbers(self, name: str, cells: list[str], *, first: bool) -> NDArray[np.float64] | None:
         """The column's values, or None if it holds text."""
         missing = cell_rules.MISSING_NUMBER.union(self.options.na)
-        present = [cell for cell in cells if cell not in missing]
+        present = list(filterfalse(missing.__contains__, cells))
         if name not in self.options.must_be_numeric and self._is_text(name, present, first):
             return None
         parsed = {cell: parse_number(cell, self.decimal or ".") for cell in dict.fromkeys(present)}
