@@ -31,6 +31,27 @@ def test_false_alarms_come_at_about_the_stated_rate(monitor):
         assert (table["flagged"] == (table["top_variables"] != "")).all()
 
 
+@pytest.mark.parametrize(
+    ("n", "p", "k"), [(20, 500, 0.85), (40, 300, None), (100, 100, 0.85), (600, 150, 0.85)]
+)
+def test_false_alarms_stay_rare_where_the_components_overfit(n, p, k):
+    rates = []
+    for seed in range(5):
+        generator = np.random.default_rng(seed)
+        rows = generator.standard_normal((n + 1000, p))
+        rows += generator.standard_normal((n + 1000, 3)) @ generator.normal(0, 0.6, (3, p))
+        monitor = analyze(rows[:n], k).monitor
+        rates.append((monitor.check(rows[n:])["spe"] > monitor.limits.spe).mean())
+        assert monitor.check(rows[n] + 100 * np.eye(p)[:3])["flagged"].all()
+    assert 0.001 < np.mean(rates) < 0.03
+
+
+def test_one_wild_fitted_row_does_not_blind_the_monitor():
+    rows = np.random.default_rng(0).standard_normal((41, 200))
+    rows[0, 0], rows[40, 1] = 1e4, 30
+    assert analyze(rows[:40]).monitor.check(rows[40:])["top_variables"].item() == "x1"
+
+
 def test_a_broken_sensor_is_named(monitor):
     rows = plant(12, 2) + 10 * np.eye(12)
     assert monitor.check(rows)["top_variables"].tolist() == SENSORS

@@ -84,8 +84,8 @@ def caution(data: Dataset, model: PCA) -> list[str]:
     if n <= n_varying:
         cautions.append(
             "There are no more rows than variables. The components then fit these rows far better "
-            "than new ones, so the SPE limit flags new rows too often; and of the rules for how "
-            "many to keep, only parallel analysis allows for it."
+            "than new ones, and of the rules for how many to keep, only parallel analysis allows "
+            "for it."
         )
     return cautions
 

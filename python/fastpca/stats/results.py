@@ -15,6 +15,7 @@ from fastpca.stats import limits, notes
 from fastpca.stats.adequacy import Adequacy, assess
 from fastpca.stats.dataset import Dataset
 from fastpca.stats.frames import Floats, component_names, ratio
+from fastpca.stats.held_out import checked_spe_limit
 from fastpca.stats.limits import Limits
 from fastpca.stats.monitor import Monitor, find_row
 from fastpca.stats.options import Options
@@ -208,6 +209,7 @@ class Results:
             spe = _ROUNDING * self.model.total_variance_
         else:
             spe = math.nan
+        spe = checked_spe_limit(spe, self.data.values, self.model, self._errors, fitted.confidence)
         return replace(
             fitted, limits=Limits(limits.t2_new(n, self._n_real, fitted.confidence), spe)
         )

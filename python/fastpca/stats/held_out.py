@@ -1,0 +1,53 @@
+"""The SPE limit for new rows, checked against rows that a fit has not seen.
+
+Components fit their own rows better than new ones. With many variables or many components the gap
+is so wide that a limit taken from the fitted rows would flag every new row.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from fastpca.estimators.pca import PCA
+from fastpca.stats.frames import Floats
+from fastpca.stats.limits import spe_box
+
+_FOLDS = 20
+_ROWS_HELD_OUT = 2000
+_SIGNIFICANCE = 0.01
+
+
+def checked_spe_limit(
+    limit: float, values: NDArray[Any], model: PCA, fitted_errors: Floats, confidence: float
+) -> float:
+    """`limit`, unless it is NaN or held-out rows exceed it far too often: then their own limit."""
+    n, p = len(values), int(np.count_nonzero(model.column_variance_))
+    # The gap, in standard deviations of SPE, is at most about p / (2 sqrt(n)).
+    if n < 3 or n > 10 * p**2 or model.n_components_ >= p:
+        return limit
+    errors = _held_out_errors(values, model)
+    # Heavy tails put more rows over the limit too, but fitted and held-out ones alike.
+    tolerated = min(1, 1.5 * max(1 - confidence, float((fitted_errors > limit).mean())))
+    n_over = int((errors > limit).sum())
+    if not math.isnan(limit) and special.bdtrc(n_over - 1, len(errors), tolerated) > _SIGNIFICANCE:
+        return limit
+    # One wild row, which a component of the whole fit absorbs, must not blind the monitor.
+    usual = errors[errors <= 3 * np.quantile(errors, 0.9, method="lower")]
+    if len(usual) < 2 or not usual.any():
+        return limit
+    return float(np.fmax(limit, spe_box(usual, confidence)))
+
+
+def _held_out_errors(values: NDArray[Any], model: PCA) -> Floats:
+    """The SPE of rows under the same analysis of the other rows, a twentieth at a time."""
+    n = len(values)
+    held = np.random.default_rng(0).permutation(n)[:_ROWS_HELD_OUT]
+    errors = []
+    for fold in np.array_split(held, min(len(held), math.ceil(_FOLDS * len(held) / n))):
+        count = min(model.n_components_, n - len(fold) - 1)
+        refit = PCA(count, scale=model.scale, missing="mean").fit(np.delete(values, fold, axis=0))
+        errors.append(refit.row_errors(values[fold]))
+    return np.concatenate(errors, dtype=np.float64)
