@@ -2,11 +2,13 @@
 //! that a stopped job can skip.
 
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
-use faer::linalg::{householder, matmul::matmul};
+use faer::linalg::householder;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, Conj, MatMut, MatRef, Par};
+use faer::{Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
+use crate::kernel::tile::{Cells, Store, product};
+use crate::kernel::{Ahead, Panel};
 use crate::runtime::{Job, pieces};
 use crate::{Error, Result};
 
@@ -61,28 +63,40 @@ pub fn for_row_chunks(
     Ok(())
 }
 
-/// `out (+)= gain * left * right`
-pub fn multiply(
-    job: &Job,
-    out: MatMut<f64>,
-    accum: Accum,
-    gain: f64,
-    left: MatRef<f64>,
-    right: MatRef<f64>,
-) -> Result<()> {
-    let work = left.nrows() * left.ncols() * (right.ncols() + 8);
-    for_row_chunks(job, out, work, |start, chunk| {
-        let left = left.subrows(start, chunk.nrows());
-        matmul(chunk, accum, left, right, gain, Par::Seq);
+/// `out += gain * left * right`, where `left` is a column-major matrix or the transpose of one.
+/// faer would copy `left` first, which takes longer than a product with a few vectors does.
+pub fn add_product(job: &Job, out: MatMut<f64>, gain: f64, left: Cells<f64>, right: MatRef<f64>) -> Result<()> {
+    let (rows, depth) = left.shape();
+    let packed = Panel::of(right, |_, _| gain)?;
+    let work = rows * depth * (packed.padded_columns() + 8);
+    for_row_chunks(job, out, work, |start, mut chunk| {
+        let height = if left.lines_are_rows && right.ncols() <= 16 { 8 } else { 256 };
+        let mut sums = Panel::row_major(height.min(chunk.nrows()), right.ncols())?;
+        for piece in pieces(0..chunk.nrows(), height) {
+            let cells = left.part(start + piece.start..start + piece.end, 0..depth);
+            let next = start + piece.end..rows.min(start + piece.end + height);
+            let mut ahead = if next.is_empty() { Ahead::default() } else { left.part(next, 0..depth).ahead().over(height * depth * packed.padded_columns()) };
+            product(&mut sums, Store::Replace, cells, &packed, 0, &mut ahead);
+            let sums = MatRef::from_row_major_slice_with_stride(sums.at(0, 0), piece.len(), right.ncols(), sums.width());
+            let mut out = chunk.rb_mut().get_mut(piece, ..);
+            out += sums;
+        }
         Ok(())
     })
 }
 
+/// Vectors of length `size` that lie one after another, as the columns of a matrix.
+pub fn columns(cells: &[f64], size: usize) -> Cells<'_, f64> {
+    Cells { cells, lines: cells.len() / size, length: size, stride: size, lines_are_rows: false }
+}
+
 /// Removes from `vectors` their part in the span of the orthonormal `basis`, and returns it.
-pub fn project_out(job: &Job, vectors: MatMut<f64>, basis: MatRef<f64>) -> Result<DMatrix<f64>> {
-    let mut parts = crate::runtime::memory::zero_matrix(basis.ncols(), vectors.ncols())?;
-    multiply(job, view_mut(&mut parts), Accum::Replace, 1.0, basis.transpose(), vectors.rb())?;
-    multiply(job, vectors, Accum::Add, -1.0, basis, view(&parts))?;
+pub fn project_out(job: &Job, vectors: MatMut<f64>, basis: Cells<f64>) -> Result<DMatrix<f64>> {
+    let mut parts = crate::runtime::memory::zero_matrix(basis.shape().1, vectors.ncols())?;
+    if !parts.is_empty() {
+        add_product(job, view_mut(&mut parts), 1.0, basis.transpose(), vectors.rb())?;
+        add_product(job, vectors, -1.0, basis, view(&parts))?;
+    }
     Ok(parts)
 }
 

@@ -3,13 +3,13 @@
 use faer::MatMut;
 use nalgebra::DMatrix;
 
-use crate::algebra::{dot, for_row_chunks, view, view_mut};
+use crate::algebra::{add_product, columns, dot, for_row_chunks, view, view_mut};
 use crate::data::{Data, Dense, Preparation, Side, View};
 use crate::eigen::Eigen;
 use crate::error::require;
 use crate::kernel::sizes::READ_COST;
 use crate::kernel::{Panel, expm1, vectorized};
-use crate::passes::{project, weights};
+use crate::passes::{Weights, project};
 use crate::runtime::Job;
 use crate::runtime::memory::{reserve, zero_matrix};
 use crate::{Error, Result, steps};
@@ -56,7 +56,9 @@ pub fn kernel_matrix(
     require(size == training.size && !is_empty, || "the points differ in shape".into())?;
     reserve(training.count() as f64 * (points.count() + size) as f64)?;
     let mut matrix = zero_matrix(training.count(), points.count())?;
-    let packed = weights(
+    let dense = Dense::from_slice(points.cells, (points.count(), size), [size, 1])?;
+    let source = dense.source(&Preparation::none(size));
+let packed = Weights::new(View::new(&*source, Side::Columns),
         faer::MatRef::from_column_major_slice(training.cells, size, training.count()),
         |_, _| 1.0,
     )?;
@@ -83,12 +85,8 @@ pub fn kernel_matrix(
             );
         }
     };
-    let dense = Dense::from_slice(points.cells, (points.count(), size), [size, 1])?;
-    let source = dense.source(&Preparation::none(size));
     let is_finite = project(
-        job,
-        View::new(&*source, Side::Columns),
-        &packed,
+        job, &packed,
         view_mut(&mut matrix).transpose_mut(),
         &apply,
     )?;
@@ -111,12 +109,7 @@ pub fn fit(
     let size = matrix.nrows();
     let (shares, mut means) =
         (DMatrix::from_element(size, 1, 1.0 / size as f64), DMatrix::zeros(size, 1));
-    crate::algebra::multiply(
-        job,
-        view_mut(&mut means),
-        faer::Accum::Replace,
-        1.0,
-        view(&matrix).transpose(),
+    add_product(job, view_mut(&mut means), 1.0, columns(matrix.as_slice(), size).transpose(),
         view(&shares),
     )?;
     let (grand_mean, means) = (means.mean(), Vec::from(means.data));

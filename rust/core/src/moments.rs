@@ -21,6 +21,7 @@ pub struct Columns {
     /// Exactly zero for a constant column.
     pub range: Vec<f64>,
     pub magnitude: Vec<f64>,
+    pub has_missing: bool,
 }
 
 impl Columns {
@@ -69,7 +70,9 @@ impl Columns {
             // Squares that left the range of float64 are refused later, where it matters.
             near &= !(correction > 1e-305 && correction > 8.0 * squares[column]);
         }
-        (Self { rows: data.shape().0, means, squares, range, magnitude }, near)
+        let rows = data.shape().0;
+let has_missing = summaries.iter().any(|summary| summary.count < rows as f64);
+(Self { rows, means, squares, range, magnitude, has_missing }, near)
     }
 
     /// Whether sums of products of these columns stay well within the range of float32.

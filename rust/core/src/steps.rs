@@ -49,7 +49,7 @@ pub fn covariance(job: &Job, data: &dyn Data, standardise: bool) -> Result<DMatr
             let half = scaled.widen(narrow, scaled.varying)?;
             if half.is_square() { half } else { scaled.widen(half.transpose(), columns)? }
         }
-        None => Prepared::new(data, &scaled.preparation(false), scaled.arithmetic)?
+        None => Prepared::new(data, &scaled.preparation(), scaled.arithmetic)?
             .gram(job, Side::Columns)?,
     };
     matrix *= scaled.variance(1.0);

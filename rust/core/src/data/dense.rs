@@ -1,14 +1,16 @@
 //! A strided array of any real type, read where it lies.
 
+use std::any::TypeId;
 use std::ops::Range;
 
 use nalgebra::DMatrix;
 
-use super::{Data, Precision, Preparation, Source, source};
+use super::{Data, Precision, Preparation, Source, line_shape, source};
 use crate::Result;
 use crate::error::require;
 use crate::kernel::element::{Bool, Element};
 use crate::kernel::pack::{Lines, Recipe, prepare};
+use crate::kernel::tile::Cells;
 use crate::kernel::{Ahead, Panel, Real};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -148,7 +150,17 @@ impl<'a> Dense<'a> {
     ) -> Box<dyn Source<T> + '_> {
         let prepare =
             if self.lines_are_rows { prepare::<E, T, true> } else { prepare::<E, T, false> };
-        Box::new(Vectors { dense: self, recipe: preparation.recipe(), prepare })
+        let is_ready = TypeId::of::<E>() == TypeId::of::<T>() && preparation.may_defer && preparation.fill.is_none();
+        let in_place = is_ready.then(|| self.as_cells()).flatten();
+        Box::new(Vectors { dense: self, recipe: preparation.recipe(), prepare, in_place })
+    }
+
+    /// `None` unless the cells are aligned, and each line comes after the one before.
+    fn as_cells<T: Real>(&self) -> Option<Cells<'a, T>> {
+        let (lines, length) = line_shape(self);
+        let stride = usize::try_from(self.cells.strides[0]).ok().filter(|stride| stride.is_multiple_of(size_of::<T>()))? / size_of::<T>();
+        let cells = bytemuck::try_cast_slice(&self.cells.bytes[self.cells.origin..]).ok()?;
+        Some(Cells { cells, lines, length, stride, lines_are_rows: self.lines_are_rows })
     }
 
     fn read_as<E: Element>(
@@ -211,6 +223,7 @@ struct Vectors<'a, T> {
     dense: &'a Dense<'a>,
     recipe: Recipe<T>,
     prepare: fn(&mut Panel<T>, &Lines, &Recipe<T>, usize),
+    in_place: Option<Cells<'a, T>>,
 }
 
 impl<T: Real> Source<T> for Vectors<'_, T> {
@@ -231,6 +244,10 @@ impl<T: Real> Source<T> for Vectors<'_, T> {
         };
         let first_column = if self.dense.lines_are_rows { along } else { first_line };
         (self.prepare)(panel, &lines, &self.recipe, first_column);
+    }
+
+    fn in_place(&self) -> Option<(Cells<'_, T>, &Recipe<T>)> {
+        self.in_place.map(|cells| (cells, &self.recipe))
     }
 
     fn ahead(&self, lines: Range<usize>, span: Range<usize>) -> Ahead {

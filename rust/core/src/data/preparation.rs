@@ -30,15 +30,17 @@ pub struct Preparation<'a> {
     pub centre: Option<&'a Means>,
     pub factor: Option<&'a [f64]>,
     pub fill: Option<&'a Means>,
+    /// Whether the centre is so small that products may subtract it afterwards.
+    pub may_defer: bool,
 }
 
 impl<'a> Preparation<'a> {
     pub fn none(columns: usize) -> Self {
-        Self { columns, centre: None, factor: None, fill: None }
+        Self { columns, centre: None, factor: None, fill: None, may_defer: true }
     }
 
     pub fn centring(centre: &'a Means) -> Self {
-        Self { centre: Some(centre), ..Self::none(centre.high.len()) }
+        Self { centre: Some(centre), may_defer: false, ..Self::none(centre.high.len()) }
     }
 
     pub(super) fn recipe<T: Real>(&self) -> Recipe<T> {

@@ -6,6 +6,7 @@ use super::{Data, Preparation, READ_AT_ONCE, Side};
 use crate::Result;
 use crate::kernel::pack::{Recipe, transpose};
 use crate::kernel::sizes::TRANSPOSE_LINES;
+use crate::kernel::tile::Cells;
 use crate::kernel::{Ahead, Panel, Real, vectorized};
 use crate::runtime::pieces;
 
@@ -21,12 +22,18 @@ pub trait Source<T>: Sync {
     fn ahead(&self, _lines: Range<usize>, _span: Range<usize>) -> Ahead {
         Ahead::default()
     }
+
+    /// The unprepared cells and their recipe, if products can read them where they lie.
+    fn in_place(&self) -> Option<(Cells<'_, T>, &Recipe<T>)> {
+        None
+    }
 }
 
 /// A source or its transpose, whichever has `side` for its columns.
 #[derive(Clone, Copy)]
 pub struct View<'a, T> {
     source: &'a dyn Source<T>,
+    pub side: Side,
     pub rows: usize,
     pub columns: usize,
     /// Whether the view's rows cut across the lines that the data is stored in.
@@ -38,13 +45,27 @@ impl<'a, T: Real> View<'a, T> {
         let (n, d) = source.shape();
         let (rows, columns) = if side == Side::Columns { (n, d) } else { (d, n) };
         let crosses_lines = source.lines_are_rows() != (side == Side::Columns);
-        Self { source, rows, columns, crosses_lines }
+        Self { source, side, rows, columns, crosses_lines }
     }
 
     /// A packer for panels of at most `rows` rows.
     pub fn packer(self, rows: usize) -> Result<Packer<'a, T>> {
         let lines = self.crosses_lines.then(|| Panel::row_major(TRANSPOSE_LINES, rows));
         Ok(Packer { source: self.source, lines: lines.transpose()? })
+    }
+
+    /// A reader of left factors with at most this many rows and columns.
+    pub fn reader(self, rows: usize, columns: usize) -> Result<Reader<'a, T>> {
+        Ok(match self.source.in_place() {
+            Some((cells, _)) => Reader::InPlace(Cells { lines_are_rows: !self.crosses_lines, ..cells }),
+            None if self.crosses_lines => Reader::Packed(self, Panel::row_major(columns, rows)?, [0..0, 0..0]),
+            None => Reader::Packed(self, Panel::row_major(rows, columns)?, [0..0, 0..0]),
+        })
+    }
+
+    /// What remains to be done to the cells that a [`Reader`] gives.
+    pub fn deferred(&self) -> Option<&'a Recipe<T>> {
+        self.source.in_place().map(|(_, recipe)| recipe)
     }
 
     pub fn ahead(&self, rows: Range<usize>, columns: Range<usize>) -> Ahead {
@@ -56,6 +77,30 @@ impl<'a, T: Real> View<'a, T> {
     }
 }
 
+pub enum Reader<'a, T> {
+    InPlace(Cells<'a, T>),
+    /// The panel holds the lines and the span that are named.
+Packed(View<'a, T>, Panel<T>, [Range<usize>; 2]),
+}
+
+impl<T: Real> Reader<'_, T> {
+    pub fn read(&mut self, rows: Range<usize>, columns: Range<usize>) -> Cells<'_, T> {
+        match self {
+            Self::InPlace(cells) => cells.part(rows, columns),
+            Self::Packed(view, panel, held) => {
+                let wanted = if view.crosses_lines { [columns, rows] } else { [rows, columns] };
+                if wanted != *held {
+                panel.reshape(wanted[0].len(), wanted[1].len());
+                view.source.fill(panel, wanted[0].start, wanted[1].start);
+                *held = wanted;
+                }
+                Cells { lines_are_rows: !view.crosses_lines, ..Cells::of(panel) }
+            }
+        }
+    }
+}
+
+/// Fills panels with the view's rows, transposing where it must.
 pub struct Packer<'a, T> {
     source: &'a dyn Source<T>,
     /// Holds lines on their way to being transposed.

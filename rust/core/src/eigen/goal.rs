@@ -26,8 +26,8 @@ pub struct Goal {
     /// The error in the matrix: this share of its largest eigenvalue, and at least `least_noise`.
     pub noise: f64,
     pub least_noise: f64,
-    /// Further error, as a share of the geometric mean of `top` and `largest`.
-    pub inherited_noise: f64,
+    /// Further error, for each unit of the square root of the largest eigenvalue.
+    pub noise_per_singular: f64,
     /// The largest eigenvalue already found of this matrix, and of the whole problem.
     pub top: f64,
     pub largest: f64,
@@ -44,7 +44,7 @@ impl Goal {
             arithmetic: Precision::Double,
             noise: 0.0,
             least_noise: 0.0,
-inherited_noise: 0.0,
+noise_per_singular: 0.0,
             top: 0.0,
             largest: 0.0,
         }
@@ -103,7 +103,7 @@ inherited_noise: 0.0,
     /// out of the data before the others are computed again.
     pub fn settled(&self, values: &[f64], count: usize) -> usize {
         let top = self.top.max(values[0]);
-        let inherited = self.inherited_noise * (top * self.largest).max(0.0).sqrt();
+        let inherited = self.noise_per_singular * top.max(0.0).sqrt();
 let noise = self.least_noise.max(self.noise * top).max(inherited);
         let is_trusted = |value: f64| noise <= self.allowed_error(value, top);
         if is_trusted(values[count - 1]) {

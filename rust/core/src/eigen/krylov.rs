@@ -1,12 +1,13 @@
 //! An orthonormal basis of a block Krylov space, and the operator as seen within it.
 
-use faer::{Accum, MatRef};
+use faer::MatRef;
 use fastrand::Rng;
 use nalgebra::DMatrix;
 
 use super::lanczos::Operator;
 use super::{Eigen, dense};
-use crate::algebra::{dot, fill_randomly, multiply, project_out, view, view_mut};
+use crate::algebra::{dot, fill_randomly, add_product, columns, project_out, view, view_mut};
+use crate::kernel::tile::Cells;
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
 use crate::{Error, Result};
@@ -112,10 +113,7 @@ impl<'a> Krylov<'a> {
     pub fn pairs(&self, ritz: &Ritz, count: usize) -> Result<Eigen> {
         let mut vectors = zero_matrix(self.operator.size, count)?;
         let coordinates = view(&ritz.pairs.vectors).get(.., ..count);
-        multiply(
-            self.job,
-            view_mut(&mut vectors),
-            Accum::Replace,
+        add_product(self.job, view_mut(&mut vectors),
             1.0,
             self.spanned(self.locked),
             coordinates,
@@ -133,8 +131,9 @@ impl<'a> Krylov<'a> {
         Ok(())
     }
 
-    fn spanned(&self, from: usize) -> MatRef<'_, f64> {
-        view(&self.basis).get(.., from..self.locked + self.len())
+    fn spanned(&self, from: usize) -> Cells<'_, f64> {
+let size = self.operator.size;
+columns(&self.basis.as_slice()[from * size..(self.locked + self.len()) * size], size)
     }
 
     fn store(&mut self, at: usize, vectors: MatRef<f64>) -> Result<()> {

@@ -102,7 +102,8 @@ impl Search<'_> {
             } else {
                 at_best
             };
-            let spent = self.spent + cost::steps(size, block, product, 0.0, done);
+            if crate::kernel::sizes::tune("DBG",0)>0 {eprintln!("size {size} steps {steps} len {} count {count} best {at_best:.1} likely {likely:.1} noise {in_noise} cost {:.1} alt {:.1} excess {:?}",krylov.len(),cost::steps(size, block, product, done, likely)/1e6,self.alternative/1e6,assessment.as_ref().map(|a|a.excess));}
+let spent = self.spent + cost::steps(size, block, product, 0.0, done);
             if cost::steps(size, block, product, done, likely) > self.alternative
                 || spent > 2.0 * self.alternative
             {
@@ -155,20 +156,21 @@ fn dependable(values: &[f64]) -> &[f64] {
     &values[..values.len().div_ceil(3)]
 }
 
-/// For a sum, extends the values as a power law until they reach it.
+/// For a sum, extends the values by the power law that makes all add up to the trace.
 fn expected_count(values: &[f64], goal: &Goal, dimension: usize) -> usize {
     let Wanted::Sum(wanted) = goal.wanted else { return goal.likely_count() };
     let known = dependable(values);
-    let (len, last) = (known.len(), known[known.len() - 1]);
-    let exponent = (known[(len - 1) / 2] / last).log2();
-    let mut sum = 0.0;
-    let reaching = (0..goal.limit).position(|index| {
-        let extended = || last * (len as f64 / (index + 1) as f64).powf(exponent);
-        let mean_of_rest = (goal.trace - sum) / (dimension - index) as f64;
-        sum += known.get(index).copied().unwrap_or_else(|| extended().max(mean_of_rest));
-        sum >= wanted
-    });
-    reaching.map_or(goal.limit, |index| index + 1)
+    if let Some(count) = goal.count(known) {
+        return count;
+    }
+    let (len, last, sum) = (known.len() as f64, known[known.len() - 1], known.iter().sum::<f64>());
+    let sum_until = |count: usize, power: f64| sum + last * len * ((count as f64 / len).powf(power) - 1.0) / power;
+    let (mut low, mut high) = (-5.0, 1.0001);
+    for _ in 0..20 {
+        let middle = (low + high) / 2.0;
+        *if sum_until(dimension, middle) < goal.trace { &mut low } else { &mut high } = middle;
+    }
+    (known.len()..goal.limit).find(|&count| sum_until(count, high) >= wanted).unwrap_or(goal.limit)
 }
 
 /// Whether the last wanted value is no higher above the mean of the rest than noise can be.

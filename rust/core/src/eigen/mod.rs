@@ -6,12 +6,11 @@ mod goal;
 mod krylov;
 pub(crate) mod lanczos;
 
-use faer::Accum;
 pub(crate) use goal::{Goal, Wanted};
 use nalgebra::DMatrix;
 
 use crate::Result;
-use crate::algebra::{multiply, view, view_mut};
+use crate::algebra::{add_product, columns, view_mut};
 use crate::kernel::sparse::BUNDLE;
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
@@ -83,14 +82,7 @@ pub(crate) fn leading(
         apply: &|block| {
             let mut product = zero_matrix(size, block.ncols())?;
             // A symmetric matrix's transpose has its rows, which threads share out, contiguous.
-            multiply(
-                job,
-                view_mut(&mut product),
-                Accum::Replace,
-                1.0,
-                view(&matrix).transpose(),
-                block,
-            )?;
+            add_product(job, view_mut(&mut product), 1.0, columns(matrix.as_slice(), size).transpose(), block)?;
             Ok(product)
         },
     };

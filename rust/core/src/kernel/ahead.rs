@@ -29,27 +29,32 @@ impl Ahead {
         Self { lines_per_work: (lines << 16).div_ceil(work.max(1)), ..self }
     }
 
+    /// For `work` multiply-adds in a loop of `turns`: the address to prefetch in the first
+    /// turn, and the distance to the next. Spread out like this, fetches never queue up.
     #[inline(always)]
-    pub(super) fn keep_pace(&mut self, work: usize) {
+    pub(super) fn share(&mut self, work: usize, turns: usize) -> (usize, usize) {
         let mut bytes = (work * self.lines_per_work).div_ceil(1 << 16) * LINE_BYTES;
-        while bytes > 0 && self.runs_left > 0 {
-            let end = self.run_bytes.min(self.offset + bytes);
-            while self.offset < end {
-                prefetch(self.run.wrapping_add(self.offset));
-                self.offset += LINE_BYTES;
-                bytes -= LINE_BYTES;
+        while self.runs_left > 0 {
+            let (start, left) = (self.run.wrapping_add(self.offset), self.run_bytes.saturating_sub(self.offset));
+            if bytes <= left.min(turns * LINE_BYTES) {
+                self.offset += bytes;
+                return (start, bytes.div_ceil(turns));
             }
-            if self.offset >= self.run_bytes {
-                self.run = self.run.wrapping_add_signed(self.stride);
-                self.offset = 0;
+            // What one loop cannot reach goes at once.
+            let now = if bytes > left { left } else { bytes - turns * LINE_BYTES };
+            (0..now).step_by(LINE_BYTES).for_each(|offset| prefetch(start.wrapping_add(offset)));
+            (self.offset, bytes) = (self.offset + now, bytes - now);
+            if now == left {
+                (self.run, self.offset) = (self.run.wrapping_add_signed(self.stride), 0);
                 self.runs_left -= 1;
             }
         }
+        (std::ptr::from_ref(self).addr(), 0)
     }
 }
 
 #[inline(always)]
-fn prefetch(_address: usize) {
+pub(super) fn prefetch(_address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch of any address neither faults nor writes.
     unsafe {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use faer::MatRef;
+
 use super::sizes::{LINE_BYTES, TILE_VECTORS};
 use super::{Level, Real};
 use crate::Result;
@@ -120,16 +122,20 @@ impl<T: Real> Panel<T> {
         }
     }
 
-    /// Sets every cell in use to `cell(row, column)`.
-    pub fn fill_with(&mut self, cell: impl Fn(usize, usize) -> T) {
-        let (rows, width) = (self.rows, self.width);
-        for strip in self.strips() {
-            let lines = self.at_mut(0, strip.start).chunks_mut(width).take(rows);
-            for (row, line) in lines.enumerate() {
-                for (slot, column) in line.iter_mut().zip(strip.clone()) {
-                    *slot = cell(row, column);
+    /// The right factor of a product: each cell of `matrix` times `gain(row, column)`.
+    pub fn of(matrix: MatRef<f64>, gain: impl Fn(usize, usize) -> f64) -> Result<Self> {
+        let mut panel = Self::in_strips(matrix.nrows(), matrix.ncols())?;
+        let width = panel.width;
+        // Rows in groups, so that the strided writes stay in cache.
+        for rows in crate::runtime::pieces(0..matrix.nrows(), 128) {
+            for column in 0..matrix.ncols() {
+                let slots = panel.at_mut(rows.start, column).iter_mut().step_by(width);
+                let cells = matrix.col(column).get(rows.clone()).iter();
+                for ((slot, cell), row) in slots.zip(cells).zip(rows.clone()) {
+                    *slot = T::narrow(cell * gain(row, column));
                 }
             }
         }
+        Ok(panel)
     }
 }

@@ -1,5 +1,6 @@
 //! Every block size, chosen for 32 kB of first-level and 512 kB or more of second-level cache.
 
+pub fn tune(n:&str,d:usize)->usize{std::env::var(n).ok().and_then(|v|v.parse().ok()).unwrap_or(d)}
 /// Vectors across a register tile, and so across a strip of a panel.
 pub const TILE_VECTORS: usize = 3;
 /// Bytes in a cache line, and in the widest vector.
@@ -17,13 +18,17 @@ pub const GRAM_BLOCK: usize = 480;
 pub const GRAM_COPIES: usize = 2 << 20;
 
 /// Bytes in a panel that is multiplied by a few vectors.
-pub const PANEL_BYTES: usize = 128 << 10;
+pub const PANEL_BYTES: usize = 64 << 10;
 /// Its most rows.
 pub const PANEL_ROWS: usize = 128;
+/// The same where rows cut across the data's lines, and so set the length of each run read.
+pub const CROSSING_ROWS: usize = 1024;
 /// Its most columns, where rows need not be whole.
 pub const PANEL_COLUMNS: usize = 1024;
 /// Terms summed in registers at a time in such a product.
-pub const PRODUCT_DEPTH: usize = 256;
+pub const PRODUCT_DEPTH: usize = 128;
+/// The same where each term comes from another line, and so from another page of memory.
+pub const CROSSING_DEPTH: usize = 32;
 /// Lines converted at a time before they are transposed into a panel.
 pub const TRANSPOSE_LINES: usize = 16;
 

@@ -4,34 +4,88 @@ use std::ops::Range;
 
 use pulp::{Simd, WithSimd};
 
-use super::sizes::{PRODUCT_DEPTH, TILE_VECTORS};
+use super::ahead::prefetch;
+use super::sizes::{CROSSING_DEPTH, PRODUCT_DEPTH, TILE_VECTORS};
 use super::{Ahead, Level, Panel, Real};
 use crate::runtime::pieces;
 
-/// `out (+)= left * right[depth]`, where `left` is row-major and has `depth.len()` columns.
-pub fn product<T: Real>(
-    out: &mut Panel<T>,
-    add: bool,
-    left: &Panel<T>,
-    right: &Panel<T>,
-    depth: Range<usize>,
-    ahead: &mut Ahead,
-) {
-    out.reshape(left.rows(), right.columns());
-    for terms in pieces(0..depth.len(), PRODUCT_DEPTH) {
+/// The left factor of a product. It is read cell by cell, so it needs no packing: any memory
+/// will do in which either the rows or the columns are contiguous.
+#[derive(Clone, Copy)]
+pub struct Cells<'a, T> {
+    pub cells: &'a [T],
+    /// The number of contiguous lines, their length, and the distance between them.
+    pub lines: usize,
+    pub length: usize,
+    pub stride: usize,
+    pub lines_are_rows: bool,
+}
+
+impl<'a, T: Real> Cells<'a, T> {
+    /// A panel that has one strip.
+    pub fn of(panel: &'a Panel<T>) -> Self {
+        let (lines, length) = (panel.rows(), panel.columns());
+        Self { cells: panel.at(0, 0), lines, length, stride: panel.width(), lines_are_rows: true }
+    }
+
+    pub fn column(cells: &'a [T]) -> Self {
+        Self { cells, lines: 1, length: cells.len(), stride: 0, lines_are_rows: false }
+    }
+
+    pub fn transpose(self) -> Self {
+        Self { lines_are_rows: !self.lines_are_rows, ..self }
+    }
+
+    pub fn shape(&self) -> (usize, usize) {
+        if self.lines_are_rows { (self.lines, self.length) } else { (self.length, self.lines) }
+    }
+
+    pub fn ahead(&self) -> Ahead {
+        let bytes = size_of::<T>();
+        Ahead::new(self.cells.as_ptr().cast(), self.length * bytes, (self.stride * bytes) as isize, self.lines)
+    }
+
+    pub fn part(self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        let (lines, span) = if self.lines_are_rows { (rows, columns) } else { (columns, rows) };
+        let cells = &self.cells[lines.start * self.stride + span.start..];
+        Self { cells, lines: lines.len(), length: span.len(), ..self }
+    }
+}
+
+/// Where a product goes in its output.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Store {
+    /// The output takes the product's shape.
+    Replace,
+    /// Added to the rows from this one on.
+    Add(usize),
+}
+
+/// `left * right`, with `right` taken from its row `first` on.
+pub fn product<T: Real>(out: &mut Panel<T>, store: Store, left: Cells<T>, right: &Panel<T>, first: usize, ahead: &mut Ahead) {
+    let (rows, depth) = left.shape();
+    let (add, first_out) = match store {
+        Store::Add(row) => (true, row),
+        Store::Replace => {
+            out.reshape(rows, right.columns());
+            (false, 0)
+        }
+    };
+    let most_terms = if left.lines_are_rows { PRODUCT_DEPTH } else { CROSSING_DEPTH };
+    for terms in pieces(0..depth, most_terms) {
         for strip in right.strips() {
-            Block::<T, false> {
-                rows: left.rows(),
+            let block = Block {
+                rows,
                 columns: strip.len(),
                 depth: terms.len(),
                 add: add || terms.start > 0,
-                strides: [left.width(), right.width(), out.width()],
-                left: left.at(0, terms.start),
-                right: right.at(depth.start + terms.start, strip.start),
-                out: out.at_mut(0, strip.start),
+                strides: [left.stride, right.width(), out.width()],
+                left: left.part(0..rows, terms.clone()).cells,
+                right: right.at(first + terms.start, strip.start),
+                out: out.at_mut(first_out, strip.start),
                 ahead,
-            }
-            .run();
+            };
+            if left.lines_are_rows { block.run::<false>() } else { block.run::<true>() }
         }
     }
 }
@@ -48,7 +102,7 @@ pub fn add_cross_product<T: Real>(
     let lanes = Level::lanes::<T>();
     for columns in right.strips() {
         let mut add = |rows: Range<usize>, width: usize| {
-            Block::<T, true> {
+            Block {
                 rows: rows.len(),
                 columns: width,
                 depth: left.rows(),
@@ -59,7 +113,7 @@ pub fn add_cross_product<T: Real>(
                 out: out.at_mut(rows.start, columns.start),
                 ahead,
             }
-            .run();
+            .run::<true>();
         };
         for rows in left.strips() {
             if !symmetric || rows.start > columns.start {
@@ -73,9 +127,9 @@ pub fn add_cross_product<T: Real>(
     }
 }
 
-/// `out (+)= left * right`. `left` is read cell by cell and may be stored `TRANSPOSED`; the
+/// `out (+)= left * right`. `left` is read cell by cell and may be stored transposed; the
 /// others are row-major and are read in whole vectors.
-struct Block<'a, T, const TRANSPOSED: bool> {
+struct Block<'a, T> {
     rows: usize,
     columns: usize,
     depth: usize,
@@ -88,12 +142,23 @@ struct Block<'a, T, const TRANSPOSED: bool> {
     ahead: &'a mut Ahead,
 }
 
-impl<T: Real, const TRANSPOSED: bool> WithSimd for Block<'_, T, TRANSPOSED> {
+impl<T: Real> Block<'_, T> {
+    #[inline(never)]
+    fn run<const TRANSPOSED: bool>(self) {
+        if self.rows > 0 && self.depth > 0 {
+            Level::run(Tiles::<T, TRANSPOSED>(self));
+        }
+    }
+}
+
+struct Tiles<'a, T, const TRANSPOSED: bool>(Block<'a, T>);
+
+impl<T: Real, const TRANSPOSED: bool> WithSimd for Tiles<'_, T, TRANSPOSED> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let vectors = self.columns.div_ceil(T::lanes::<S>());
+        let vectors = self.0.columns.div_ceil(T::lanes::<S>());
         let mut vector = 0;
         while vector < vectors {
             vector += match vectors - vector {
@@ -105,21 +170,16 @@ impl<T: Real, const TRANSPOSED: bool> WithSimd for Block<'_, T, TRANSPOSED> {
     }
 }
 
-impl<T: Real, const TRANSPOSED: bool> Block<'_, T, TRANSPOSED> {
-    #[inline(never)]
-    fn run(self) {
-        if self.rows > 0 && self.depth > 0 {
-            Level::run(self);
-        }
-    }
-
+impl<T: Real, const TRANSPOSED: bool> Tiles<'_, T, TRANSPOSED> {
     #[inline(always)]
     fn column_of_tiles<S: Simd, const VECTORS: usize>(&mut self, simd: S, vector: usize) -> usize {
         let column = vector * T::lanes::<S>();
         let mut row = 0;
-        while row < self.rows {
-            row += match self.rows - row {
-                8.. if 9 * VECTORS < S::REGISTER_COUNT => {
+        while row < self.0.rows {
+            row += match self.0.rows - row {
+                // Contiguous rows are cheap to address, so a narrow tile can use every register.
+24.. if TRANSPOSED && 25 * VECTORS < S::REGISTER_COUNT => self.tile::<S, 24, VECTORS>(simd, row, column),
+8.. if 9 * VECTORS < S::REGISTER_COUNT => {
                     self.tile::<S, 8, VECTORS>(simd, row, column)
                 }
                 4.. => self.tile::<S, 4, VECTORS>(simd, row, column),
@@ -137,22 +197,22 @@ impl<T: Real, const TRANSPOSED: bool> Block<'_, T, TRANSPOSED> {
         row: usize,
         column: usize,
     ) -> usize {
-        let (lanes, depth) = (T::lanes::<S>(), self.depth);
-        let [left_stride, right_stride, out_stride] = self.strides;
+        let (lanes, depth) = (T::lanes::<S>(), self.0.depth);
+        let [left_stride, right_stride, out_stride] = self.0.strides;
         let (row_step, term_step) = if TRANSPOSED { (1, left_stride) } else { (left_stride, 1) };
         let width = VECTORS * lanes;
-        let left = &self.left[row * row_step..][..=(ROWS - 1) * row_step + (depth - 1) * term_step];
-        let right = &self.right[column..][..(depth - 1) * right_stride + width];
-        let out = &mut self.out[row * out_stride + column..][..(ROWS - 1) * out_stride + width];
-        self.ahead.keep_pace(ROWS * width * depth);
+        let left = &self.0.left[row * row_step..][..=(ROWS - 1) * row_step + (depth - 1) * term_step];
+        let right = &self.0.right[column..][..(depth - 1) * right_stride + width];
+        let out = &mut self.0.out[row * out_stride + column..][..(ROWS - 1) * out_stride + width];
+        let (fetched, fetch_step) = self.0.ahead.share(ROWS * width * depth, depth);
 
         let mut sums = [[T::splat(simd, T::zero()); VECTORS]; ROWS];
         // SAFETY: the three slices above end just past the last cell that these loops reach.
         unsafe {
             for term in 0..depth {
-                let factors =
-                    right.as_ptr().add(term * right_stride).cast::<[T::Vector<S>; VECTORS]>();
-                let factors = factors.read_unaligned();
+                prefetch(fetched.wrapping_add(term * fetch_step));
+                let factors = right.as_ptr().add(term * right_stride);
+                let factors = factors.cast::<[T::Vector<S>; VECTORS]>().read_unaligned();
                 for (i, sums) in sums.iter_mut().enumerate() {
                     let cell = T::splat(simd, *left.get_unchecked(i * row_step + term * term_step));
                     for j in 0..VECTORS {
@@ -164,7 +224,7 @@ impl<T: Real, const TRANSPOSED: bool> Block<'_, T, TRANSPOSED> {
                 let slots = out.as_mut_ptr().add(i * out_stride).cast::<T::Vector<S>>();
                 for (j, &sum) in sums.iter().enumerate() {
                     let slot = slots.add(j);
-                    slot.write_unaligned(if self.add {
+                    slot.write_unaligned(if self.0.add {
                         T::plus(simd, slot.read_unaligned(), sum)
                     } else {
                         sum

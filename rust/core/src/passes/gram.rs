@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use faer::MatMut;
 use nalgebra::DMatrix;
 
-use super::products::{project_rows, weights};
+use super::products::project_rows;
+use super::weights::Weights;
 use super::sum::Sum;
 use crate::Result;
 use crate::algebra::{mirror_upper, view, view_mut};
@@ -154,7 +155,7 @@ impl<T: Real> Task<T> {
 pub fn projected_gram(job: &Job, data: View<f64>, basis: DMatrix<f64>) -> Result<DMatrix<f64>> {
     const SLAB_CELLS: usize = 1 << 20;
     let size = basis.ncols();
-    let packed = weights(view(&basis), |_, _| 1.0)?;
+    let packed = Weights::new(data, view(&basis), |_, _| 1.0)?;
     drop(basis);
     let slab_rows = (SLAB_CELLS / size).max(4 * GRAM_DEPTH).min(data.rows);
     let mut slab = zeros::<f64>(slab_rows * size)?;
@@ -163,7 +164,7 @@ pub fn projected_gram(job: &Job, data: View<f64>, basis: DMatrix<f64>) -> Result
     for rows in pieces(0..data.rows, slab_rows) {
         let cells = &mut slab[..rows.len() * size];
         let out = MatMut::from_row_major_slice_mut(cells, rows.len(), size);
-        project_rows(job, data, rows.start, &packed, out, &|_, _| ())?;
+        project_rows(job, &packed, rows.start, out, &|_, _| ())?;
         let projected = Dense::from_slice(cells, (rows.len(), size), [size, 1])?;
         sum.add(job, View::new(&*projected.source(&Preparation::none(size)), Side::Columns))?;
     }

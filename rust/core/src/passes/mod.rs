@@ -6,8 +6,10 @@ mod prepared;
 mod products;
 mod statistics;
 mod sum;
+mod weights;
 
 pub use gram::{GramSum, projected_gram};
 pub use prepared::Prepared;
-pub use products::{copy_out, project, projection_errors, weights};
+pub use products::{copy_out, project, projection_errors};
+pub use weights::Weights;
 pub use statistics::{sample_means, summarise};

@@ -5,7 +5,8 @@ use faer::{MatMut, MatRef};
 use nalgebra::DMatrix;
 
 use super::gram::GramSum;
-use super::products::{normal_product, project, weights};
+use super::products::{normal_product, project};
+use super::weights::Weights;
 use crate::Result;
 use crate::data::{Data, ImplicitProducts, Precision, Preparation, Side, Source, View};
 use crate::kernel::Real;
@@ -98,7 +99,7 @@ impl<'a> Prepared<'a> {
         mut out: MatMut<O>,
     ) -> Result<bool> {
         let Some(implicit) = &self.implicit else {
-            return with_view!(self, side, view => project(job, view, &weights(basis, |_, vector| gain[vector])?, out, &|_, _| ()));
+            return with_view!(self, side, view => project(job, &Weights::new(view, basis, |_, vector| gain[vector])?, out, &|_, _| ()));
         };
         let mut finite = true;
         job.begin("projecting", basis.ncols());

@@ -7,11 +7,12 @@ use faer::{MatMut, MatRef};
 use nalgebra::DMatrix;
 
 use super::sum::Sum;
+use super::weights::Weights;
 use crate::Result;
 use crate::algebra::{dot, row_chunks, view_mut};
-use crate::data::View;
-use crate::kernel::sizes::{PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS, READ_COST};
-use crate::kernel::tile::{add_cross_product, product};
+use crate::data::{Reader, View};
+use crate::kernel::sizes::{CROSSING_DEPTH, CROSSING_ROWS, PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS, READ_COST};
+use crate::kernel::tile::{Cells, Store, product};
 use crate::kernel::{Ahead, Panel, Real, vectorized};
 use crate::runtime::memory::zero_matrix;
 use crate::runtime::{Job, parts, pieces};
@@ -19,76 +20,84 @@ use crate::runtime::{Job, parts, pieces};
 /// Changes some rows of a product while they are in cache, given the first one's number.
 pub type Finish<'a, T> = &'a (dyn Fn(usize, &mut Panel<T>) + Sync);
 
-/// The right-hand factor of a product, each cell times `gain(row, column)`, packed for all panels.
-pub fn weights<T: Real>(
-    matrix: MatRef<f64>,
-    gain: impl Fn(usize, usize) -> f64,
-) -> Result<Panel<T>> {
-    let mut panel = Panel::in_strips(matrix.nrows(), matrix.ncols())?;
-    panel.fill_with(|row, column| T::narrow(matrix[(row, column)] * gain(row, column)));
-    Ok(panel)
-}
-
 /// The rows of a panel that has `columns` columns and is multiplied by `vectors` vectors.
 fn panel_rows<T>(view: &View<T>, columns: usize, vectors: usize) -> usize {
     // More rows share each fetch of large weights, and make longer runs of a crossed line.
     let fewest = if view.crosses_lines || vectors > 32 { 64 } else { 16 };
-    let fitting = PANEL_BYTES / (columns * size_of::<T>());
-    let affordable = (64 * PANEL_BYTES / (columns.max(vectors) * size_of::<T>())).max(1);
-    (fitting.clamp(fewest, PANEL_ROWS) / 8 * 8).min(affordable).min(view.rows)
+    let most = if view.crosses_lines { CROSSING_ROWS } else { PANEL_ROWS };
+    let fitting = PANEL_BYTES * if view.crosses_lines { 2 } else { 1 } / (columns.max(vectors) * size_of::<T>());
+    let affordable = (128 * PANEL_BYTES / (columns.max(vectors) * size_of::<T>())).max(1);
+    (fitting.clamp(fewest, most) / 8 * 8).min(affordable).min(view.rows)
 }
 
-fn next_rows(rows: &Range<usize>, end: usize) -> Range<usize> {
-    rows.end..end.min(rows.end + rows.len())
+/// The columns of a panel, where its rows need not be whole.
+fn panel_columns<T>(view: &View<T>, vectors: usize) -> usize {
+    let lines = if vectors <= 16 { CROSSING_DEPTH / 2 } else { CROSSING_DEPTH };
+    view.columns.min(if view.crosses_lines { lines } else { PANEL_COLUMNS })
+}
+
+fn next(range: &Range<usize>, end: usize) -> Range<usize> {
+    range.end..end.min(range.end + range.len())
+}
+
+/// One thread's walk down some rows of a view, giving their scores a panel at a time.
+struct Scorer<'a, T> {
+    weights: &'a Weights<'a, T>,
+    reader: Reader<'a, T>,
+    scores: Panel<T>,
+    height: usize,
+    width: usize,
+    end: usize,
+}
+
+impl<'a, T: Real> Scorer<'a, T> {
+    fn new(weights: &'a Weights<T>, width: usize, end: usize) -> Result<Self> {
+        let (view, vectors) = (weights.view, weights.panel.columns());
+        let height = panel_rows(&view, width, vectors);
+        let (reader, scores) = (view.reader(height, width)?, Panel::row_major(height, vectors)?);
+        Ok(Self { weights, reader, scores, height, width, end })
+    }
+
+    /// The caller goes on to make `more_products` of the same size; the fetching of the next
+    /// panel that is left for them is returned.
+    fn score(&mut self, rows: &Range<usize>, more_products: usize) -> Ahead {
+        let view = self.weights.view;
+        let mut ahead = Ahead::default();
+        for columns in pieces(0..view.columns, self.width) {
+            let work = rows.len() * columns.len() * self.scores.padded_columns();
+            ahead = if columns.end < view.columns {
+                view.ahead(rows.clone(), next(&columns, view.columns)).over(work)
+            } else {
+                view.ahead(next(rows, self.end), 0..self.width).over(work * (1 + more_products))
+            };
+            let store = if columns.start == 0 { Store::Replace } else { Store::Add(0) };
+            let cells = self.reader.read(rows.clone(), columns.clone());
+            product(&mut self.scores, store, cells, &self.weights.panel, columns.start, &mut ahead);
+        }
+        self.weights.prepare_scores(rows.start, &mut self.scores);
+        ahead
+    }
 }
 
 /// Writes `view * weights`, after `finish`, to `out`. Returns whether all of it is finite.
-pub fn project<T: Real, O: Real>(
-    job: &Job,
-    view: View<T>,
-    weights: &Panel<T>,
-    out: MatMut<O>,
-    finish: Finish<T>,
-) -> Result<bool> {
-    job.begin("projecting", view.rows);
-    project_rows(job, view, 0, weights, out, finish)
+pub fn project<T: Real, O: Real>(job: &Job, weights: &Weights<T>, out: MatMut<O>, finish: Finish<T>) -> Result<bool> {
+    job.begin("projecting", out.nrows());
+    project_rows(job, weights, 0, out, finish)
 }
 
-pub(super) fn project_rows<T: Real, O: Real>(
-    job: &Job,
-    view: View<T>,
-    first_row: usize,
-    weights: &Panel<T>,
-    out: MatMut<O>,
-    finish: Finish<T>,
-) -> Result<bool> {
-    let (width, vectors) = (view.columns.min(PANEL_COLUMNS), weights.columns());
+pub(super) fn project_rows<T: Real, O: Real>(job: &Job, weights: &Weights<T>, first_row: usize, out: MatMut<O>, finish: Finish<T>) -> Result<bool> {
+    let (view, vectors) = (weights.view, weights.panel.columns());
     let work_per_row = view.columns * (vectors + READ_COST) + vectors * READ_COST;
     let threads = job.threads_for(out.nrows().saturating_mul(work_per_row));
-    let height = panel_rows(&view, width, vectors);
     let finite = job.map(threads, row_chunks(out, threads), |(start, mut out)| {
         let rows = first_row + start..first_row + start + out.nrows();
-        let (mut packer, mut pace) = (view.packer(height)?, job.pace(work_per_row));
-        let (mut panel, mut scores) =
-            (Panel::row_major(height, width)?, Panel::row_major(height, vectors)?);
-        let mut finite = true;
-        for panel_rows in pieces(rows.clone(), height) {
-            for columns in pieces(0..view.columns, width) {
-                packer.pack(&mut panel, &panel_rows, &columns);
-                let ahead = if columns.end < view.columns {
-                    view.ahead(panel_rows.clone(), next_rows(&columns, view.columns))
-                } else {
-                    view.ahead(next_rows(&panel_rows, rows.end), 0..width)
-                };
-                let mut ahead = ahead.over(height * columns.len() * scores.padded_columns());
-                product(&mut scores, columns.start > 0, &panel, weights, columns, &mut ahead);
-            }
-            finish(panel_rows.start, &mut scores);
-            finite &= write_out(
-                &scores,
-                out.rb_mut().subrows_mut(panel_rows.start - rows.start, panel_rows.len()),
-            );
-            pace.advance(panel_rows.len())?;
+        let mut scorer = Scorer::new(weights, panel_columns(&view, vectors), rows.end)?;
+        let (mut pace, mut finite) = (job.pace(work_per_row), true);
+        for panel in pieces(rows.clone(), scorer.height) {
+            scorer.score(&panel, 0);
+            finish(panel.start, &mut scorer.scores);
+            finite &= write_out(&scorer.scores, out.rb_mut().subrows_mut(panel.start - rows.start, panel.len()));
+            pace.advance(panel.len())?;
         }
         Ok(finite)
     })?;
@@ -156,35 +165,36 @@ fn write_out<T: Real, O: Real>(panel: &Panel<T>, mut out: MatMut<O>) -> bool {
 }
 
 /// `view' * view * block`, with both products done while a panel is in cache.
-pub(super) fn normal_product<T: Real>(
-    job: &Job,
-    view: View<T>,
-    block: MatRef<f64>,
-) -> Result<DMatrix<f64>> {
+pub(super) fn normal_product<T: Real>(job: &Job, view: View<T>, block: MatRef<f64>) -> Result<DMatrix<f64>> {
     let (size, vectors) = block.shape();
-    let weights = weights::<T>(block, |_, _| 1.0)?;
+    let weights = Weights::new(view, block, |_, _| 1.0)?;
     let work_per_row = size * (2 * vectors + READ_COST);
     let threads = job.threads_for(view.rows * work_per_row);
-    let height = panel_rows(&view, size, vectors);
-    let shares = job.map(threads, parts(view.rows, threads, 1), |rows| {
-        let (mut packer, mut pace) = (view.packer(height)?, job.pace(work_per_row));
-        let (mut panel, mut scores) =
-            (Panel::row_major(height, size)?, Panel::row_major(height, vectors)?);
-        let mut sum = Sum::new(Panel::row_major(vectors, size)?);
-        for panel_rows in pieces(rows.clone(), height) {
-            packer.pack(&mut panel, &panel_rows, &(0..size));
-            let mut ahead = view
-                .ahead(next_rows(&panel_rows, rows.end), 0..size)
-                .over(2 * height * size * vectors);
-            product(&mut scores, false, &panel, &weights, 0..size, &mut ahead);
-            add_cross_product(sum.next_term()?, &scores, Some(&panel), &mut ahead);
-            pace.advance(panel_rows.len())?;
+    // Cells that have to be packed are packed once, as whole rows.
+    let in_pieces = view.crosses_lines && view.deferred().is_some();
+    let width = if in_pieces { panel_columns(&view, vectors) } else { size };
+    let shares = job.map(threads, parts(view.rows, threads, 8), |rows| {
+        let (mut scorer, mut pace) = (Scorer::new(&weights, width, rows.end)?, job.pace(work_per_row));
+        let (mut sum, mut centre_sum) = (Sum::new(Panel::row_major(size, vectors)?), Sum::new(Panel::row_major(1, vectors)?));
+        for panel in pieces(rows, scorer.height) {
+            let mut ahead = scorer.score(&panel, 1);
+            weights.prepare_return(panel.start, &mut scorer.scores, centre_sum.next_term()?);
+            let sum = sum.next_term()?;
+            // Backwards, since the last pieces are the likeliest to be in cache still.
+            for start in (0..size).step_by(width).rev() {
+                let cells = scorer.reader.read(panel.clone(), start..size.min(start + width));
+                product(sum, Store::Add(start), cells.transpose(), &scorer.scores, 0, &mut ahead);
+            }
+            pace.advance(panel.len())?;
         }
-        Ok(sum)
+        Ok((sum, centre_sum))
     })?;
-    let mut total = zero_matrix(size, vectors)?;
-    shares.iter().for_each(|share| share.add_transpose_to(view_mut(&mut total)));
-    Ok(total)
+    let (mut total, mut centre_total) = (zero_matrix(vectors, size)?, DMatrix::zeros(vectors, 1));
+    for (sum, centre_sum) in &shares {
+        sum.add_transpose_to(view_mut(&mut total));
+        centre_sum.add_transpose_to(view_mut(&mut centre_total));
+    }
+    Ok(weights.prepare_sum(&total, centre_total.as_slice()))
 }
 
 /// Writes each row's squared distance from the span of the orthonormal `basis`, and returns the
@@ -197,7 +207,7 @@ pub fn projection_errors(
     errors: &mut [f64],
 ) -> Result<f64> {
     let (size, vectors) = basis.shape();
-    let (forth, back) = (weights(basis, |_, _| 1.0)?, weights(basis.transpose(), |_, _| -1.0)?);
+    let (forth, back) = (Panel::of(basis, |_, _| 1.0)?, Panel::of(basis.transpose(), |_, _| -1.0)?);
     let work_per_row = size * (2 * vectors + READ_COST);
     let threads = job.threads_for(view.rows.saturating_mul(work_per_row));
     let height = panel_rows(&view, size, vectors);
@@ -214,8 +224,8 @@ pub fn projection_errors(
             for (rows, errors) in pieces(rows, height).zip(errors.chunks_mut(height)) {
                 packer.pack(&mut panel, &rows, &(0..size));
                 total += (0..rows.len()).map(|row| squared_length(panel.row(row))).sum::<f64>();
-                product(&mut scores, false, &panel, &forth, 0..size, &mut Ahead::default());
-                product(&mut panel, true, &scores, &back, 0..vectors, &mut Ahead::default());
+                product(&mut scores, Store::Replace, Cells::of(&panel), &forth, 0, &mut Ahead::default());
+                product(&mut panel, Store::Add(0), Cells::of(&scores), &back, 0, &mut Ahead::default());
                 for (row, error) in errors.iter_mut().enumerate() {
                     *error = squared_length(panel.row(row));
                 }

@@ -104,11 +104,9 @@ fn mark_rounding_as_null(components: &mut Eigen, scaled: &Scaled, offset: f64) {
 fn orthonormalise(job: &Job, cells: &mut [f64], size: usize, done: usize) -> Result<()> {
     let (basis, cells) = cells.split_at_mut(size * done);
     let (basis, count) =
-        (faer::MatRef::from_column_major_slice(basis, size, done), cells.len() / size);
+        (crate::algebra::columns(basis, size), cells.len() / size);
     for _ in 0..6 {
-        if done > 0 {
-            project_out(job, MatMut::from_column_major_slice_mut(cells, size, count), basis)?;
-        }
+        project_out(job, MatMut::from_column_major_slice_mut(cells, size, count), basis)?;
         let vectors = Dense::from_slice(cells, (size, count), [1, size])?;
         let mut gram = Prepared::new(&vectors, &Preparation::none(count), Precision::Double)?
             .gram(job, Side::Columns)?;

@@ -12,7 +12,7 @@ use super::scaling::Scaled;
 use super::tail::Complement;
 use super::{Centre, Route, Settings};
 use crate::algebra::{dot, first_columns, scratch, view, view_mut};
-use crate::data::{Data, Precision, Side, View};
+use crate::data::{Data, Precision, Preparation, Side, View};
 use crate::eigen::{self, Eigen, Goal, lanczos};
 use crate::passes::{Prepared, copy_out, projected_gram};
 use crate::runtime::Job;
@@ -51,11 +51,9 @@ impl<'a> Problem<'a> {
         if let Some(prepared) = self.prepared.get() {
             return Ok(prepared);
         }
-        let prepared = Prepared::new(
-            self.data,
-            &self.scaled.preparation(self.settings.impute),
-            self.scaled.arithmetic,
-        )?;
+        let may_defer = self.scaled.deferrable_centre().is_some();
+let preparation = Preparation { may_defer, ..self.scaled.preparation() };
+let prepared = Prepared::new(self.data, &preparation, self.scaled.arithmetic)?;
         Ok(self.prepared.get_or_init(|| prepared))
     }
 
@@ -151,7 +149,7 @@ impl<'a> Problem<'a> {
     /// Decomposes the data's projection on all directions that are orthogonal to `found`.
     fn refine(&self, goal: Goal, found: &Eigen, random: &mut Rng) -> Result<Eigen> {
         let complement = Complement::of(self.job, &found.vectors)?;
-        let source = self.data.source(&self.scaled.preparation(self.settings.impute));
+        let source = self.data.source(&self.scaled.preparation());
         let basis = self.widen(complement.basis(self.job)?)?;
         let matrix = projected_gram(self.job, View::new(&*source, self.plan.side), basis)?;
         let Eigen { values, vectors } = self.decompose(matrix, goal, random)?;
@@ -159,7 +157,15 @@ impl<'a> Problem<'a> {
     }
 
     fn lanczos(&self, goal: Goal, found: &Eigen, random: &mut Rng) -> Result<Option<Eigen>> {
-        let (prepared, side) = (self.prepared()?, self.plan.side);
+        // Only the largest components can afford the rounding of centring after the products.
+        let exact;
+        let (prepared, carried) = if found.values.is_empty() {
+            (self.prepared()?, self.scaled.deferrable_centre().unwrap_or_default())
+        } else {
+            exact = Prepared::new(self.data, &self.scaled.preparation(), Precision::Double)?;
+            (&exact, goal.largest)
+        };
+        let side = self.plan.side;
         let operator = lanczos::Operator {
             size: self.size(),
             block_size: prepared.block_size(),
@@ -172,20 +178,20 @@ impl<'a> Problem<'a> {
             },
         };
         let (rows, columns) = self.data.shape();
-        let noise = match goal.arithmetic {
-            Precision::Single => 2.5e-7,
+        let (noise, rounding) = match goal.arithmetic {
+            Precision::Single => (2.5e-7, 6e-8),
             // Sparse products sum a whole column in one level.
-            Precision::Double => (f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14),
+            Precision::Double => ((f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14), 4e-15),
         };
-        // The products round in proportion to the whole data, whatever has been projected out.
-let goal = Goal { noise, inherited_noise: 4e-15, aim: aim(self.data.precision()), ..goal };
+        // The products round in proportion to all that they carry, whatever is taken out later.
+let goal = Goal { noise, noise_per_singular: rounding * carried.sqrt(), aim: aim(self.data.precision()), ..goal };
         lanczos::leading(self.job, &operator, &goal, found, self.plan.direct, random)
     }
 
     /// A singular value decomposition of a prepared copy of the data.
     fn full(&self, goal: &Goal) -> Result<Eigen> {
         let (rows, columns) = self.data.shape();
-        let source = self.data.source(&self.scaled.preparation(self.settings.impute));
+        let source = self.data.source(&self.scaled.preparation());
         let mut copy = zero_matrix(columns, rows)?;
         copy_out(
             self.job,

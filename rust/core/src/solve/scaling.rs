@@ -28,6 +28,7 @@ pub struct Scaled {
     rows: usize,
     pub means: Means,
     is_centred: bool,
+    has_missing: bool,
     pub scale: Vec<f64>,
     /// Of the prepared columns; exactly zero for a constant one.
     pub variances: Vec<f64>,
@@ -79,7 +80,7 @@ impl Scaled {
             means,
             squares: variances.to_vec(),
             range: deviations.clone(),
-            magnitude: deviations,
+            magnitude: deviations, has_missing: false,
         };
         Self::new(columns, true, scale, Precision::Double)
     }
@@ -90,7 +91,7 @@ impl Scaled {
         method: Scale,
         arithmetic: Precision,
     ) -> Result<Self> {
-        let Columns { rows, means, squares: mut variances, range, magnitude } = columns;
+        let Columns { rows, means, squares: mut variances, range, magnitude, has_missing } = columns;
         let spreads = if is_centred { &range } else { &magnitude };
         let widest = largest_magnitude(spreads);
         let mut scale = vec![1.0; spreads.len()];
@@ -122,16 +123,31 @@ impl Scaled {
             *factor = if variance > 0.0 { unit / scale } else { 0.0 };
         }
         let varying = variances.iter().filter(|&&variance| variance > 0.0).count();
-        Ok(Self { rows, means, is_centred, scale, variances, unit, factor, varying, arithmetic })
+        Ok(Self { rows, means, is_centred, has_missing, scale, variances, unit, factor, varying, arithmetic })
     }
 
-    pub fn preparation(&self, impute: bool) -> Preparation<'_> {
+    pub fn preparation(&self) -> Preparation<'_> {
         Preparation {
             columns: self.scale.len(),
             centre: self.is_centred.then_some(&self.means),
             factor: Some(&self.factor),
-            fill: impute.then_some(&self.means),
+            fill: self.has_missing.then_some(&self.means),
+            may_defer: false,
         }
+    }
+
+    /// The sum of squares that centring takes out of the solvers' data, if it is so small
+    /// beside what remains that products may subtract the centre afterwards.
+    pub fn deferrable_centre(&self) -> Option<f64> {
+        let squares = self.means.high.iter().zip(&self.factor).map(|(mean, factor)| (mean * factor).powi(2));
+        let removed = if self.is_centred { self.rows as f64 * squares.sum::<f64>() } else { 0.0 };
+        // A constant column has no weight, but its products can still overflow.
+let is_finite = largest_magnitude(&self.means.high) < 1e200;
+(removed <= 32.0 * self.trace() && is_finite).then_some(removed)
+    }
+
+    fn trace(&self) -> f64 {
+        self.variances.iter().sum::<f64>() * self.unit * self.unit * (self.rows - 1) as f64
     }
 
     /// The variance that an eigenvalue of the solvers' matrices stands for.
@@ -140,7 +156,7 @@ impl Scaled {
     }
 
     pub fn goal(&self, keep: Keep, limit: usize) -> Goal {
-        let trace = self.variances.iter().sum::<f64>() * self.unit * self.unit * (self.rows - 1) as f64;
+        let trace = self.trace();
         let wanted = match keep {
             Keep::Count(count) => Wanted::Count(count),
             Keep::Share(share) if share < 1.0 => Wanted::Sum(share * trace),

@@ -1,0 +1,92 @@
+//! The right factor of a product with a view, and the preparation that the view leaves to it.
+//!
+//! Data that is read in place comes unprepared. Its view is `(cells - u w') * a b'`, where `u` and
+//! `a` are the centres and factors of the view's rows, and `w` and `b` those of its columns. One
+//! of the two axes runs over the data's columns; on the other, all are 1.
+
+use faer::MatRef;
+use nalgebra::DMatrix;
+
+use crate::Result;
+use crate::data::{Side, View};
+use crate::kernel::pack::Recipe;
+use crate::kernel::sizes::CROSSING_ROWS;
+use crate::kernel::tile::{Cells, Store, product};
+use crate::kernel::{Ahead, Panel, Real};
+
+pub struct Weights<'a, T> {
+    pub(super) view: View<'a, T>,
+    pub(super) panel: Panel<T>,
+    /// `-w' * panel`, if the view leaves any preparation.
+    centre_scores: Option<Panel<T>>,
+    ones: Vec<T>,
+}
+
+impl<'a, T: Real> Weights<'a, T> {
+    /// Each cell of `matrix` times `gain(row, column)`.
+    pub fn new(view: View<'a, T>, matrix: MatRef<f64>, gain: impl Fn(usize, usize) -> f64) -> Result<Self> {
+        let of_columns = view.deferred().filter(|_| view.side == Side::Columns);
+        let panel = Panel::<T>::of(matrix, |row, column| gain(row, column) * terms(of_columns, row).1)?;
+        let centre_scores = view.deferred().map(|_| {
+            let mut sums = vec![0.0; matrix.ncols()];
+            for strip in panel.strips() {
+                let rows = panel.at(0, strip.start).chunks(panel.width()).take(matrix.nrows());
+                for (row, weights) in rows.enumerate() {
+                    let centre = terms(of_columns, row).0;
+                    sums[strip.clone()].iter_mut().zip(weights).for_each(|(sum, weight)| *sum -= centre * weight.widen());
+                }
+            }
+            Panel::of(MatRef::from_row_major_slice(&sums, 1, sums.len()), |_, _| 1.0)
+        });
+        Ok(Self { view, panel, centre_scores: centre_scores.transpose()?, ones: vec![T::one(); view.rows.min(CROSSING_ROWS)] })
+    }
+
+    /// Turns the products of the cells of some rows into those of the view.
+    pub(super) fn prepare_scores(&self, first: usize, scores: &mut Panel<T>) {
+        if let Some(centre_scores) = &self.centre_scores {
+            let centres = self.row_centres(first, scores.rows());
+            product(scores, Store::Add(0), centres, centre_scores, 0, &mut Ahead::default());
+            self.apply_row_factors(first, scores);
+        }
+    }
+
+    /// Readies `scores` to be multiplied by the transposed cells, and adds to `centre_sum`
+    /// what [`Self::prepare_sum`] needs.
+    pub(super) fn prepare_return(&self, first: usize, scores: &mut Panel<T>, centre_sum: &mut Panel<T>) {
+        if self.centre_scores.is_some() {
+            self.apply_row_factors(first, scores);
+            let centres = self.row_centres(first, scores.rows()).transpose();
+            product(centre_sum, Store::Add(0), centres, scores, 0, &mut Ahead::default());
+        }
+    }
+
+    /// From the transpose of the sum of those products to `view' * scores`.
+    pub(super) fn prepare_sum(&self, sum: &DMatrix<f64>, centre_sum: &[f64]) -> DMatrix<f64> {
+        let of_columns = self.view.deferred().filter(|_| self.view.side == Side::Columns);
+        DMatrix::from_fn(sum.ncols(), sum.nrows(), |index, vector| {
+            let (centre, factor) = terms(of_columns, index);
+            (sum[(vector, index)] - centre * centre_sum[vector]) * factor
+        })
+    }
+
+    fn of_rows(&self) -> Option<&'a Recipe<T>> {
+        self.view.deferred().filter(|_| self.view.side == Side::Rows)
+    }
+
+    fn row_centres(&self, first: usize, rows: usize) -> Cells<'_, T> {
+        Cells::column(&self.of_rows().map_or(&self.ones[..], |recipe| &recipe.shift[first..])[..rows])
+    }
+
+    fn apply_row_factors(&self, first: usize, scores: &mut Panel<T>) {
+        let Some(recipe) = self.of_rows() else { return };
+        let (rows, columns, width) = (scores.rows(), scores.columns(), scores.width());
+        for (row, &factor) in scores.at_mut(0, 0).chunks_mut(width).zip(&recipe.factor[first..first + rows]) {
+            row[..columns].iter_mut().for_each(|score| *score = *score * factor);
+        }
+    }
+}
+
+/// The centre and the factor at `index`.
+fn terms<T: Real>(recipe: Option<&Recipe<T>>, index: usize) -> (f64, f64) {
+    recipe.map_or((1.0, 1.0), |recipe| (recipe.shift[index].widen() + recipe.residual[index].widen(), recipe.factor[index].widen()))
+}
