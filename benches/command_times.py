@@ -34,6 +34,7 @@ CASES = {
     "100MB": Case(210_000, 50),
     "1GB": Case(2_100_000, 50),
     "100MB-labelled": Case(500_000, 20, labelled=True),
+    "100MB-narrow": Case(900_000, 11, labelled=True),
     "wide": Case(200, 20_000),
 }
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fastpca.estimators.atomic import atomic_write
+from fastpca.estimators.options import components_to_keep
 from fastpca.report import summary
 from fastpca.report.plots import Plots
 from fastpca.stats.dataset import select
@@ -73,7 +74,7 @@ def analyze(
         confidence: The level of the T2 and SPE limits.
     """
     options = Options(
-        n_components=n_components,
+        n_components=components_to_keep(n_components),
         scale=scale,
         missing=missing,
         group=group,
@@ -85,19 +86,23 @@ def analyze(
         confidence=confidence,
     )
     if isinstance(table, str | os.PathLike):
-        table = _read(table, options)
+        return Analysis(select(read_for(options, table), options, as_read=True), options)
     return Analysis(select(table, options), options)
 
 
-def _read(path: str | os.PathLike[str], options: Options) -> pd.DataFrame:
+def read_for(options: Options, path: str | os.PathLike[str], **reading: Any) -> pd.DataFrame:
     """Read a file, telling the reader which columns need not be numbers."""
     from fastpca.tables import read_table
 
     roles = {role: [str(name) for name in names] for role, names in options.roles().items()}
     with_a_role = {name for names in roles.values() for name in names}
+    variables = [str(name) for name in options.columns or () if str(name) not in with_a_role]
     hints = {
         "label": next(iter(roles["label"]), None),
-        "variables": [str(name) for name in options.columns or () if str(name) not in with_a_role],
+        "variables": variables or None,
         "others": roles["group"] + roles["exclude"],
     }
-    return read_table(path, **{key: value for key, value in hints.items() if value})
+    table = read_table(path, **hints, **reading)
+    if table.attrs["options"].keys() <= hints.keys():
+        table.attrs["options"] = {}  # the path alone will do to repeat the analysis
+    return table

@@ -128,7 +128,7 @@ def test_a_dominant_column_is_named_only_when_unscaled(examples):
         ({"missing": "zero"}, "missing must be"),
         ({"rotation": "oblimin"}, "rotation must be"),
         ({"confidence": 99}, "confidence must be"),
-        ({"n_components": 9}, "n_components"),
+        ({"n_components": 9}, "9 components were asked for, .* 4 variables has only 4"),
         ({"scale": "robust"}, "scale"),
     ],
 )
@@ -172,3 +172,9 @@ def test_a_monitor_and_a_summary_load_no_plotting_library():
         "str(a); print([m for m in ('plotly', 'jinja2', 'scipy.stats') if m in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+def test_a_polars_column_of_arrays_is_left_out():
+    polars = pytest.importorskip("polars")
+    a = analyze(polars.DataFrame({"a": X[:, 0], "b": X[:, 1], "embedding": X}))
+    assert (list(a.loadings.index), a.data.left_out) == (["a", "b"], {"text": ["embedding"]})

@@ -79,6 +79,13 @@ def test_columns_are_matched_by_name_and_arrays_by_position(monitor):
     assert monitor.check(rows[:0]).empty
 
 
+def test_one_row_may_come_as_a_series_a_dict_or_a_flat_array(monitor):
+    rows = plant(1, 4)
+    row = rows.assign(note="x").iloc[0]
+    for given in (row, row.to_dict(), rows.to_numpy()[0], rows.iloc[0].tolist()):
+        pd.testing.assert_frame_equal(monitor.check(given), monitor.check(rows))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -47,6 +47,61 @@ def test_the_label_column_of_the_fit_labels_a_single_new_row(run, wine):
     assert run("transform model.npz new.csv").stdout.splitlines()[1].startswith("1.10,")
 
 
+def test_a_monitor_saved_in_python_knows_its_labels(run, wine):
+    fastpca.analyze("old.csv").monitor.save("model.npz")
+    wine.iloc[:1].set_axis(pd.Index(["1.10"], name="bottle")).to_csv("new.csv")
+    assert run("transform model.npz new.csv").stdout.splitlines()[1].startswith("1.10,")
+
+
+def test_a_group_does_not_become_the_label_of_a_single_row(run):
+    run("fit penguins.csv -o model.npz")
+    pd.read_csv("penguins.csv")[:1].to_csv("new.csv", index=False)
+    alone, among_all = (
+        written(io.StringIO(run(f"transform model.npz {data}").stdout))[:1]
+        for data in ("new.csv", "penguins.csv")
+    )
+    pd.testing.assert_frame_equal(alone, among_all)
+
+
+def test_the_missing_markers_of_the_fit_hold_for_new_rows(run, wine):
+    wine.iloc[3, 2] = -999
+    wine.to_csv("old.csv")
+    run("fit old.csv -k 3 --na -999 --na Bad -o model.npz")
+    wine.iloc[3:5].replace(wine.iloc[4, 0], "Bad").to_csv("new.csv")
+    result = run("transform model.npz new.csv")
+    filled = wine.replace(-999, wine["ash"].drop("003").mean())
+    scores = written(io.StringIO(result.stdout))
+    np.testing.assert_allclose(scores.iloc[0], scores_of(filled)[3], atol=1e-9)
+    assert "2 missing cells" in result.stderr
+
+
+@pytest.mark.parametrize("flags", ["", "--exclude x13"])
+def test_a_file_without_names_is_matched_as_it_was_fitted(run, wine, flags):
+    table = wine.reset_index(drop=True)
+    table.to_csv("old.csv", header=False)
+    table[:2].to_csv("new.csv", header=False)
+    run(f"fit old.csv -k 3 -o model.npz {flags}")
+    scores = written(io.StringIO(run("transform model.npz new.csv").stdout))
+    expected = scores_of(table.iloc[:, : 12 if flags else 13])[:2]
+    np.testing.assert_allclose(scores, expected, atol=1e-9)
+
+
+def test_a_bare_model_whose_names_are_numbers_matches_by_name(run, wine):
+    spectra = wine.iloc[:, :3].set_axis([400, 402, 404], axis=1)
+    fastpca.PCA(3, scale=True).fit(spectra).save("bare.npz")
+    spectra.iloc[:, ::-1].to_csv("new.csv")
+    scores = written(io.StringIO(run("transform bare.npz new.csv").stdout))
+    np.testing.assert_allclose(scores, scores_of(spectra), atol=1e-9)
+
+
+def test_a_boolean_variable_is_read_back(run, wine):
+    table = wine.assign(ash=wine["ash"] > 2.4)
+    fastpca.analyze(table, 3).monitor.save("model.npz")
+    table.to_csv("new.csv")
+    scores = written(io.StringIO(run("transform model.npz new.csv").stdout))
+    np.testing.assert_allclose(scores, scores_of(table.astype(float)), atol=1e-9)
+
+
 def test_standard_output_carries_only_the_table(run, wine):
     result = run("transform model.npz old.csv")
     np.testing.assert_allclose(written(io.StringIO(result.stdout)), scores_of(wine), atol=1e-9)

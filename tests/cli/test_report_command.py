@@ -1,6 +1,8 @@
 """`fastpca report` and `fastpca fit`, and the mistakes that all commands handle alike."""
 
+import html
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -91,6 +93,24 @@ def test_reading_options_reach_the_reader(summary, folder):
     np.testing.assert_allclose(fastpca.load("m.npz").model.mean_, [4654 / 4, 17 / 3])
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--label year --group species --exclude sex,island",
+        "--na 3750 --skip-rows 2 --columns bill_depth_mm,body_mass_g --supplementary year -k 2",
+    ],
+)
+def test_the_code_in_the_report_reproduces_it(run, folder, flags):
+    (folder / "data").mkdir()
+    (folder / "penguins.csv").rename(folder / "data" / "penguins.csv")
+    run(f"report data/penguins.csv -o first.html {flags}")
+    page = (folder / "first.html").read_text(encoding="utf-8")
+    code = re.compile("<pre><code>(.*?)</code>", re.DOTALL)
+    exec(html.unescape(code.search(page)[1]), {})
+    again = (folder / "report.html").read_text(encoding="utf-8")
+    assert code.sub("", again).encode() == code.sub("", page).encode()
+
+
 def test_a_name_cannot_drive_the_terminal(run, folder):
     (folder / "t.csv").write_text("a,b,\x1b[2Jc\n1.5,2,x\n2.5,7,x\n4,3,x\n")
     assert "\x1b" not in run("fit t.csv -o m.npz").output
@@ -107,7 +127,7 @@ def test_a_name_cannot_drive_the_terminal(run, folder):
         ("report wine.csv --columns hue,asch", "did you mean 'ash'"),
         ("report penguins.csv --columns sex,year", "line 2, column 'sex'"),
         ("report penguins.csv --missing error", "is missing"),
-        ("report wine.csv -k 99", "99"),
+        ("report wine.csv -k 99", "99 components were asked for"),
         ("report wine.csv -k 0", "not a count"),
         ("report wine.csv -k nan", "not a count"),
         ("report wine.csv --confidence 99", "confidence"),

@@ -26,5 +26,6 @@ def awkward_table():
     values[1, 1] += 9
     labels = AWKWARD + [f"r{number}" for number in range(36)]
     frame = pd.DataFrame(values, index=labels, columns=AWKWARD).assign(**{"<i>g</i>": AWKWARD * 5})
-    frame.attrs = {"source": "<b>x</b></title>.csv", "notes": ["Read <b>x</b> {{7*7}}."]}
+    frame.attrs = dict.fromkeys(("source", "path"), "<b>x</b></title>.csv")
+    frame.attrs |= {"notes": ["Read <b>x</b> {{7*7}}."], "options": {}, "has_header": True}
     return frame

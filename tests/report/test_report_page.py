@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from report_tables import AWKWARD, awkward_table, normal
 
-from fastpca import analyze
+from fastpca import analyze, read_table
 from fastpca.report.downloads import rounded
+from fastpca.report.methods import code
 from fastpca.report.page import render_report
 
 
@@ -68,6 +69,25 @@ def test_the_code_in_the_report_reproduces_it(examples, tmp_path, monkeypatch):
     page = render_report(analyze("it's.csv", np.int64(2), **options))
     exec(html.unescape(re.search("<pre><code>(.*?)</code>", page, re.DOTALL)[1]), {})
     assert (tmp_path / "report.html").read_bytes() == page.encode()
+
+
+def test_the_code_does_not_pass_off_a_changed_table_as_its_file(examples):
+    wine = read_table(examples / "wine.csv", sep=",")
+    lines = code(analyze(wine[wine["cultivar"] == 1])).splitlines()
+    assert lines[2:6] == [
+        "table = fastpca.read_table('wine.csv', sep=',')",
+        "# Repeat here any change made to the table.",
+        "a = fastpca.analyze(",
+        "    table,",
+    ]
+
+
+def test_another_librarys_attributes_are_not_taken_for_a_file(examples):
+    wine = pd.read_csv(examples / "wine.csv")
+    wine.attrs = {"source": "a survey", "notes": "raw", "options": 3}
+    a = analyze(wine)
+    assert a.notes == ["Each variable was centred and divided by its standard deviation."]
+    assert "a survey" not in code(a)
 
 
 @pytest.mark.parametrize("name", ["variance", "loadings", "rotated", "scores", "row_cos2"])

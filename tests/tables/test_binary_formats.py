@@ -88,12 +88,12 @@ def test_a_refusal_gives_the_row_that_the_sheet_shows(read):
 def test_the_one_sheet_with_a_table_is_found(read):
     frame = read(workbook(Notes=[["Measured in", 2024]], Data=ROWS, Empty=[]))
     assert_is_the_table(frame)
-    assert "sheet 'Data' of the workbook, and not 'Notes', 'Empty'" in notes(frame)
+    assert "sheet 'Data' of the workbook, and not 'Notes' and 'Empty'" in notes(frame)
 
 
 def test_several_tables_need_a_choice(read):
     content = workbook(Pilot=ROWS[:5], Main=ROWS)
-    with pytest.raises(ValueError, match=r"'Pilot', 'Main'.*--sheet"):
+    with pytest.raises(ValueError, match=r"'Pilot' and 'Main'.*--sheet"):
         read(content)
     with pytest.raises(ValueError, match="no sheet 'mian'; did you mean 'Main'"):
         read(content, sheet="mian")

@@ -207,3 +207,46 @@ def test_small_counts_are_not_taken_for_totals(read, seed):
     counts = rng.integers(seed % 2 - 1, 2, (rng.integers(2, 30), rng.integers(1, 6)))
     frame = read(pd.DataFrame(counts).add_prefix("q").to_csv(index=False))
     assert frame.to_numpy().tolist() == counts.tolist()
+
+
+def measured(label):
+    values = np.random.default_rng(0).normal([5, 50, 500], [1, 10, 100], (14, 3))
+    return "".join(f"{label(i)},{a:.3f},{b:.3f},{c:.3f}\n" for i, (a, b, c) in enumerate(values))
+
+
+def test_whole_numbers_beside_a_word_unlike_the_labels_are_names(read):
+    frame = read("gene,5,50,500\n" + measured("G{}".format))
+    assert (frame.index.name, list(frame), len(frame)) == ("gene", ["5", "50", "500"], 14)
+
+
+@pytest.mark.parametrize("first", ["class,5.1,48.2,510.3", "A,5,48,510"])
+def test_a_first_row_that_is_unlike_the_rest_in_one_way_is_refused(read, first):
+    content = f"{first}\n" + measured(lambda i: "AB"[i % 2])
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        read(content)
+    assert (len(read(content, header=True)), len(read(content, header=False))) == (14, 15)
+
+
+@pytest.mark.parametrize("last", ["Min,,1,2,3\nMax,,9,90,900\n", ",Mean,5,50,500\n"])
+def test_rows_of_statistics_are_refused(read, last):
+    with pytest.raises(ValueError, match="line 16 looks like a row of totals"):
+        read("group,name,a,b,c\n" + measured(lambda i: f"g{i % 2},s{i}") + last)
+
+
+def test_max_alone_is_a_name(read):
+    assert read("name,a,b,c\n" + measured("s{}".format) + "Max,6,40,450\n").index[-1] == "Max"
+
+
+def test_the_name_of_a_pandas_index_is_no_row(read):
+    frame = read(",a,b,c\n,mean,mean,mean\nsite,,,\n" + measured("s{}".format))
+    assert frame.index.tolist() == [f"s{i}" for i in range(14)]
+
+
+def test_values_with_their_errors_are_not_taken_for_labels(read):
+    with pytest.raises(ValueError, match=r"line 2, column 'mass': '0\.5 ± 0\.1' is not a number"):
+        read("mass,a,b,c\n" + measured("{}.5 ± 0.1".format))
+
+
+def test_a_labelled_first_row_of_words_is_not_taken_for_units(read):
+    with pytest.raises(ValueError, match="line 2, column 'a': 'Bad' is not a number"):
+        read("a,b,run\nBad,Bad,r1\n1.5,2,r2\n2.5,4,r3\n3.5,1,r4\n")

@@ -1,7 +1,6 @@
 """The commands that apply a saved model to new rows: `transform` and `monitor`."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -10,18 +9,13 @@ import fastpca
 from fastpca.cli.console import aligned, say
 from fastpca.cli.options import names_among, possible_names
 from fastpca.cli.output import STANDARD_OUTPUT, check_output, write_csv
-from fastpca.stats.frames import (
-    as_matrix,
-    component_names,
-    find_columns,
-    find_gaps,
-    require_numbers,
-)
-from fastpca.stats.monitor import Monitor
+from fastpca.stats.frames import component_names, find_columns
+from fastpca.stats.monitor import Monitor, model_values
 from fastpca.stats.wording import counted, level, listed
 from fastpca.tables import read_table
 from fastpca.tables.progress import progress_bar
 from fastpca.tables.rules.labels import is_made_up
+from fastpca.tables.wording import quoted_list
 
 _ROWS_SHOWN = 10
 
@@ -38,15 +32,7 @@ def transform(
         )
     rows, summary = _new_rows(saved, data, **options)
     with progress_bar("Transforming", counting=False):
-        require_numbers(rows, "the model's variables")
-        values = as_matrix(rows)
-        find_gaps(
-            values,
-            rows.index,
-            rows.columns,
-            allowed=getattr(estimator, "missing", "error") != "error",
-        )
-        scores = estimator.transform(values)
+        scores = estimator.transform(model_values(rows, estimator))
         if reconstruct:
             result = pd.DataFrame(estimator.inverse_transform(scores), rows.index, rows.columns)
         else:
@@ -67,7 +53,7 @@ def monitor(model: str, data: str, output: str | None, as_json: bool, **options:
         )
     rows, summary = _new_rows(saved, data, **options)
     with progress_bar("Checking", counting=False):
-        checks = replace(saved, label=None).check(rows.set_axis(saved.variables, axis=1))
+        checks = saved.check(rows.set_axis(saved.variables, axis=1))
     if output is not None:
         write_csv(checks, output)
     flagged = checks.loc[checks["flagged"], ["t2", "spe", "top_variables"]]
@@ -117,31 +103,35 @@ def _new_rows(
     saved: Any, data: str, *, exclude: tuple[str, ...], **reading: Any
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The model's variables in its order, with the rows' labels; and how they were read."""
-    if isinstance(saved, Monitor):
-        names, count = saved.variables, len(saved.variables)
-        if reading["label"] is None:
-            reading |= {"label": saved.label, "require_label": False}
-    else:
-        names, count = list(getattr(saved, "feature_names_in_", ())), saved.n_features_in_
+    names, count = _variables(saved)
+    others, markers = (saved.others, saved.na) if isinstance(saved, Monitor) else ((), ())
+    if isinstance(saved, Monitor) and reading["label"] is None:
+        reading |= {"label": saved.label, "require_label": False}
     named = not all(map(is_made_up, names))
     table = read_table(
         data,
         variables=names if named else None,
-        others=possible_names(exclude),
+        others=[*others, *possible_names(exclude)],
         progress=True,
-        **reading,
+        **reading | {"na": (*markers, *reading["na"])},
     )
     source, notes, has_header = (table.attrs[key] for key in ("source", "notes", "has_header"))
     excluded = [name for name in names_among(exclude, table.columns) if name != table.index.name]
     offered = table.drop(columns=table.columns[find_columns(table.columns, excluded, "--exclude")])
 
+    if markers:
+        notes.append(f"As in the fit, {quoted_list(markers)} was read as a missing value.")
     if named and not has_header:
         raise ValueError(
             f"{source} has no header, and the model finds its columns by name: "
             f"{listed(names, limit=5)}"
         )
-    # A header may really say x1, x2, x3.
-    if named or (has_header and not set(names).isdisjoint(table.columns)):
+    # A header may really say x1, x2, x3. Without one, x0 may count the rows, as in the fit.
+    if has_header:
+        by_name = named or not set(names).isdisjoint(table.columns)
+    else:
+        by_name = set() < set(names) <= set(offered.columns) <= {*names, *others, "x0"}
+    if by_name:
         rows = offered.iloc[:, find_columns(offered.columns, names, "the model's variables")]
     else:
         rows = _by_position(offered, count, source)
@@ -152,6 +142,15 @@ def _new_rows(
     if gaps := int(rows.isna().to_numpy().sum()):
         notes.append(f"Filled with the model's means: {counted(gaps, 'missing cell')}.")
     return rows, {"source": source, "n_rows": len(rows), "columns_left_out": unused, "notes": notes}
+
+
+def _variables(saved: Any) -> tuple[list[str], int]:
+    """The names of a model's columns, if it has any, and their number."""
+    if isinstance(saved, Monitor):
+        return saved.variables, len(saved.variables)
+    # Not feature_names_in_, which omits names that are numbers, such as wavelengths.
+    labels, count = saved._labels or (), saved.n_features_in_
+    return [] if labels == tuple(range(count)) else list(map(str, labels)), count
 
 
 def _by_position(table: pd.DataFrame, count: int, source: str) -> pd.DataFrame:

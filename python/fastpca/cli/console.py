@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 
 import click
 
+from fastpca.stats.wording import printable
+
 _MISTAKE, _INTERRUPTED = 2, 130
 
 
@@ -22,7 +24,7 @@ class OneLineErrors(click.Group):
         except click.Abort:
             sys.exit(_INTERRUPTED)
         except (click.ClickException, ValueError, TypeError, OSError, MemoryError) as error:
-            click.echo(f"fastpca: error: {_printable(_cause(error))}", err=True)
+            click.echo(f"fastpca: error: {printable(_cause(error))}", err=True)
         sys.exit(_MISTAKE)
 
 
@@ -36,11 +38,6 @@ def _cause(error: Exception) -> str:
     return str(error)
 
 
-def _printable(text: str) -> str:
-    """One line, without the escape sequences that a file's names could send to a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text).rstrip()
-
-
 def say(
     lines: Iterable[str], summary: dict[str, Any], *, as_json: bool, aside: bool = False
 ) -> None:
@@ -48,7 +45,7 @@ def say(
     text = (
         json.dumps(summary, indent=2, allow_nan=False)
         if as_json
-        else "\n".join(map(_printable, lines))
+        else "\n".join(map(printable, lines))
     )
     click.echo(text, err=aside)
 

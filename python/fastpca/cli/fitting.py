@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from fastpca.analysis import Analysis, analyze
+from fastpca.analysis import Analysis, read_for
 from fastpca.cli.console import aligned, say
 from fastpca.cli.options import names_among, possible_names
 from fastpca.cli.output import STANDARD_OUTPUT, check_output
 from fastpca.report.summary import headline, size
+from fastpca.stats.dataset import select
+from fastpca.stats.options import Options
 from fastpca.stats.wording import percent
-from fastpca.tables import read_table
 from fastpca.tables.progress import progress_bar
 
 _FIRST_COMPONENTS, _MOST_COMPONENTS = 5, 10
@@ -26,9 +27,8 @@ def report(data: str, output: str, as_json: bool, **options: Any) -> None:
 def fit(data: str, output: str, as_json: bool, **options: Any) -> None:
     _check_file(output, data)
     analysis = _analyze(data, **options)
-    # A few new rows are too few to tell the labels from other text, so the model remembers them.
-    label = analysis.data.rows.name
-    replace(analysis.monitor, label=None if label is None else str(label)).save(output)
+    with progress_bar("Setting the limits", counting=False):
+        analysis.monitor.save(output)
     _summarise(analysis, output, as_json)
 
 
@@ -46,6 +46,7 @@ def _analyze(
     no_scale: bool,
     missing: str,
     group: str | None,
+    label: str | None,
     columns: tuple[str, ...],
     exclude: tuple[str, ...],
     supplementary: tuple[str, ...],
@@ -55,29 +56,28 @@ def _analyze(
 ) -> Analysis:
     if scale and no_scale:
         raise ValueError("--scale and --no-scale contradict each other")
-    set_aside = possible_names(exclude) + ([] if group is None else [group])
-    with_a_role = {*set_aside, *possible_names(supplementary), reading["label"]}
-    table = read_table(
-        data,
-        variables=[name for name in possible_names(columns) if name not in with_a_role] or None,
-        others=set_aside,
-        progress=True,
-        **reading,
+    lists = {"columns": columns, "exclude": exclude, "supplementary": supplementary}
+    possible: dict[str, Any] = {
+        role: possible_names(given) or None for role, given in lists.items()
+    }
+    options = Options(
+        n_components=n_components,
+        scale=not no_scale if scale in (None, "std") else str(scale),
+        missing=missing,
+        group=group,
+        label=label,
+        rotation=rotation,
+        confidence=confidence,
+        **possible,
     )
+    table = read_for(options, data, progress=True, **reading)
     known = {*table.columns, table.index.name}
+    names: dict[str, Any] = {
+        role: names_among(given, known) or None for role, given in lists.items()
+    }
+    options = replace(options, **names)
     with progress_bar("Analysing", counting=False):
-        return analyze(
-            table,
-            n_components,
-            scale=not no_scale if scale in (None, "std") else str(scale),
-            missing=missing,
-            group=group,
-            columns=names_among(columns, known) or None,
-            exclude=names_among(exclude, known) or None,
-            supplementary=names_among(supplementary, known) or None,
-            rotation=rotation,
-            confidence=confidence,
-        )
+        return Analysis(select(table, options, as_read=True), options)
 
 
 def _summarise(analysis: Analysis, output: str, as_json: bool) -> None:
@@ -88,8 +88,9 @@ def _summarise(analysis: Analysis, output: str, as_json: bool) -> None:
         for order, (name, eigenvalue, share, cumulative) in enumerate(shown.itertuples())
     ]
     more = len(analysis.variance) - len(shown)
+    source = data.origin and data.origin.source
     lines = [
-        f"{data.source}: {size(analysis)}",
+        f"{source}: {size(analysis)}",
         *(f"  {note}" for note in analysis.notes),
         "",
         *aligned(table, "<>>><"),
@@ -99,7 +100,7 @@ def _summarise(analysis: Analysis, output: str, as_json: bool) -> None:
         f"Wrote {output}",
     ]
     summary = {
-        "source": data.source,
+        "source": source,
         "output": output,
         "n_rows": len(data.rows),
         "n_variables": len(data.variables),

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-Command = Callable[..., None]
+from fastpca.estimators.rules import RULES
+from fastpca.stats.options import MISSING, ROTATIONS
 
-_RULES = ("kaiser", "broken-stick", "parallel", "mle")
+Command = Callable[..., None]
 
 
 def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -22,7 +23,7 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 def _components(
     _context: click.Context, _option: click.Parameter, text: str
 ) -> int | float | str | None:
-    if text.lower() in (*_RULES, "all"):
+    if text.lower() in (*RULES, "all"):
         return None if text.lower() == "all" else text.lower()
     try:
         if text.isdecimal() and int(text) > 0:
@@ -33,7 +34,7 @@ def _components(
     except ValueError:
         pass
     raise click.BadParameter(
-        f"{text!r} is not a count from 1, a share up to 1.0, or one of {', '.join(_RULES)}, all"
+        f"{text!r} is not a count from 1, a share up to 1.0, or one of {', '.join(RULES)}, all"
     )
 
 
@@ -55,7 +56,7 @@ analysis_options = _together(
         default="0.85",
         show_default=True,
         callback=_components,
-        help=f"Components to keep: a count, a share of the variance, {', '.join(_RULES)} or all.",
+        help=f"Components to keep: a count, a share of the variance, {', '.join(RULES)} or all.",
     ),
     click.option(
         "--scale",
@@ -65,7 +66,7 @@ analysis_options = _together(
     click.option("--no-scale", is_flag=True, help="Centre only: for columns that share a unit."),
     click.option(
         "--missing",
-        type=click.Choice(["mean", "drop", "error"]),
+        type=click.Choice(MISSING),
         default="mean",
         show_default=True,
         help="Fill a missing cell, drop its row, or stop.",
@@ -75,9 +76,7 @@ analysis_options = _together(
     _columns("--columns", "The columns to fit, as a,b,c.  [default: all numeric ones]"),
     _columns("--exclude", "Columns to leave out."),
     _columns("--supplementary", "Columns to leave out, then relate to the components."),
-    click.option(
-        "--rotation", type=click.Choice(["varimax", "promax"]), help="Rotate the loadings."
-    ),
+    click.option("--rotation", type=click.Choice(ROTATIONS), help="Rotate the loadings."),
     click.option(
         "--confidence",
         metavar="P",

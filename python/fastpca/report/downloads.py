@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastpca.report.view import MAX_POINTS, View
-from fastpca.stats.frames import Floats, Positions, largest
+from fastpca.stats.frames import Floats, largest
 from fastpca.tables.write import csv_text
 
 DIGITS = 6
@@ -50,9 +50,10 @@ def downloads(view: View) -> Iterator[Download]:
     yield _download("Variance", "variance", results.variance)
     yield _download("Rules for k", "rules", results.rules.to_frame())
     yield derived("Columns", "columns", 4 * d, lambda: results.columns)
-    yield _download("Loadings", "loadings", results.loadings, strongest, "best held")
+    yield _download("Loadings", "loadings", results.loadings.iloc[strongest], d, "best held")
     if results.rotated is not None:
-        yield _download("Rotated loadings", "rotated", results.rotated, strongest, "best held")
+        rotated = results.rotated.iloc[strongest]
+        yield _download("Rotated loadings", "rotated", rotated, d, "best held")
     yield derived("Communalities", "communalities", d, results.communalities.to_frame)
     yield derived(
         "Contributions of variables", "contributions", d * k, lambda: results.contributions
@@ -60,12 +61,12 @@ def downloads(view: View) -> Iterator[Download]:
     yield derived("cos² of variables", "cos2", d * k, lambda: results.cos2)
     if (kmo := results.adequacy.kmo_per_variable) is not None:
         yield _download("KMO of variables", "adequacy.kmo_per_variable", kmo.to_frame())
-    yield _download("Scores", "scores", results.scores, view.rows, "plotted")
+    yield _download("Scores", "scores", results.scores_of(view.rows), n, "plotted")
     yield derived(
         "Contributions of rows", "row_contributions", n * k, lambda: results.row_contributions
     )
     yield derived("cos² of rows", "row_cos2", n * k, lambda: results.row_cos2)
-    yield _download("T² and SPE", "outliers", results.outliers, worst, "worst flagged")
+    yield _download("T² and SPE", "outliers", results.outliers.iloc[worst], n, "worst flagged")
     for name, title in (
         ("correlations", "Supplementary correlations"),
         ("centroids", "Centroids"),
@@ -76,15 +77,15 @@ def downloads(view: View) -> Iterator[Download]:
 
 
 def _download(
-    title: str, attribute: str, whole: pd.DataFrame, rows: Positions | None = None, which: str = ""
+    title: str, attribute: str, rows: pd.DataFrame, of_rows: int = 0, which: str = ""
 ) -> Download:
-    table = whole if rows is None else whole.iloc[rows]
-    table = table.iloc[:, : max(6, _MAIN_CELLS // max(len(table), 1))]
+    """`rows` may be only some of a table that has `of_rows`; `which` then says which."""
+    table = rows.iloc[:, : max(6, _MAIN_CELLS // max(len(rows), 1))]
     cuts = []
-    if len(table) < len(whole):
-        cuts.append(f"the {len(table):,} {which} of {len(whole):,}")
-    if table.shape[1] < whole.shape[1]:
-        cuts.append(f"the first {table.shape[1]:,} of {whole.shape[1]:,} components")
+    if len(table) < of_rows:
+        cuts.append(f"the {len(table):,} {which} of {of_rows:,}")
+    if table.shape[1] < rows.shape[1]:
+        cuts.append(f"the first {table.shape[1]:,} of {rows.shape[1]:,} components")
     # Means are often large beside their spread, so the table of columns keeps every digit.
     if attribute != "columns":
         short = {

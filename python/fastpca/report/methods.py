@@ -69,15 +69,22 @@ def paragraph(results: Results) -> str:
 
 
 def code(results: Results) -> str:
-    source, reading = results.data.source, results.data.reading_options
-    table = "table,  # your data frame or array"
-    if source and reading:
-        table = f"fastpca.read_table({', '.join([repr(source), *_keywords(reading)])}),"
-    elif source:
-        table = f"{source!r},"
+    origin, preparation = results.data.origin, ""
+    if origin is None:
+        table = "table,  # your data frame or array"
+    else:
+        given = ", ".join([repr(origin.path), *_keywords(origin.options)])
+        reading = f"fastpca.read_table({given})"
+        table = f"{reading}," if origin.options else f"{origin.path!r},"
+        if not origin.as_read:
+            table = "table,"
+            preparation = f"table = {reading}\n# Repeat here any change made to the table.\n"
     lines = [table, *(f"{keyword}," for keyword in _keywords(results.options.as_arguments()))]
     arguments = "".join(f"    {line}\n" for line in lines)
-    return f"import fastpca\n\na = fastpca.analyze(\n{arguments})\na.to_html('report.html')"
+    return (
+        f"import fastpca\n\n{preparation}a = fastpca.analyze(\n{arguments})\n"
+        "a.to_html('report.html')"
+    )
 
 
 def _keywords(arguments: Mapping[str, object]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 from fastpca.report.view import View, row_names
 from fastpca.stats.frames import Floats, Positions, largest
 from fastpca.stats.results import Results
-from fastpca.stats.wording import counted, label_text, level, listed, percent
+from fastpca.stats.wording import counted, label_text, level, listed, percent, printable
 
 _LEADERS = 3
 _RULE_NAMES = {
@@ -179,10 +179,8 @@ def as_text(results: Results) -> str:
     if more := results.model.n_components_ - len(described):
         lines.append(f"  and {more:,} more")
     lines += [standouts(View(results)), *results.cautions]
-    # Names from a file could hold escape sequences, which a terminal would obey.
-    printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
     hang = np.where([line.startswith(" ") for line in lines], width + 9, 0)
     return "\n".join(
         textwrap.fill(line, 100, subsequent_indent=" " * indent)
-        for line, indent in zip(printable, hang, strict=True)
+        for line, indent in zip(map(printable, lines), hang, strict=True)
     )

@@ -46,9 +46,10 @@ class View:
     def flagged(self) -> Positions:
         """The flagged rows, the furthest beyond a limit first."""
         table = self.results.outliers
-        excess = np.fmax(table["t2"] / table["t2_limit"], table["spe"] / table["spe_limit"])
-        positions = np.flatnonzero(table["flagged"])
-        return positions[largest(np.asarray(excess)[positions], len(positions))]
+        positions = np.flatnonzero(table["flagged"].to_numpy())
+        statistics = table[["t2", "spe"]].to_numpy()[positions]
+        excess = np.fmax(*(statistics / self.results.fitted_monitor.limits).T)
+        return positions[largest(excess, len(positions))]
 
     @cached_property
     def rows(self) -> Positions:
@@ -72,7 +73,7 @@ class View:
     @cached_property
     def scores(self) -> Floats:
         """The scores of the rows plotted."""
-        return self._all_scores[self.rows].astype(np.float64)
+        return np.asarray(self.model.transform(self.results.data.values[self.rows]), np.float64)
 
     @cached_property
     def row_names(self) -> list[str]:
@@ -116,8 +117,6 @@ class View:
 
     @cached_property
     def _all_scores(self) -> Floats:
-        if self.n_axes <= self.results.model.n_components_:
-            return self.results.scores.to_numpy()[:, : self.n_axes]
         return np.asarray(self.model.transform(self.results.data.values))
 
     @cached_property

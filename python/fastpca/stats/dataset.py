@@ -22,6 +22,17 @@ from fastpca.stats.wording import counted, label_text, listed
 
 
 @dataclass(frozen=True)
+class Origin:
+    """The file that `read_table` made the table from."""
+
+    source: str
+    path: str
+    options: dict[str, Any]  # what `read_table` needs to read it alike
+    notes: list[str]
+    as_read: bool  # if not, the user held the table meanwhile, and may have changed it
+
+
+@dataclass(frozen=True)
 class Dataset:
     """The numbers to fit, with the labels and the other columns of the same rows."""
 
@@ -34,15 +45,16 @@ class Dataset:
     left_out: dict[str, list[Hashable]]  # columns, by their role or by what they hold
     dropped_rows: "pd.Index[Any]"
     gaps: NDArray[np.int64]  # missing cells in each variable, among the rows used
-    source: str | None
-    reading_options: dict[str, Any]  # what `read_table` needs to read the source alike
-    reading_notes: list[str]
+    origin: Origin | None
 
 
-def select(table: Any, options: Options) -> Dataset:
-    """Split a table into the variables of the fit and everything else."""
+def select(table: Any, options: Options, *, as_read: bool = False) -> Dataset:
+    """Split a table into the variables of the fit and everything else.
+
+    `as_read` says that the table comes straight from `read_table`, and nobody else holds it.
+    """
     frame = as_frame(table)
-    origin = frame.attrs
+    origin = _origin(frame.attrs, as_read)
     frame = _with_index_as_columns(frame, options)
     roles = _assign_roles(frame, options)
     used = [position for position, role in enumerate(roles) if role == "numbers"]
@@ -64,8 +76,10 @@ def select(table: Any, options: Options) -> Dataset:
     if options.label is not None:
         frame = frame.set_axis(pd.Index(columns([options.label]).iloc[:, 0]))
     numbers = frame if len(used) == frame.shape[1] else frame.iloc[:, used]
-    # Tables are computed later, and must not see what the user writes to the array meanwhile.
-    values = np.copy(as_matrix(numbers))
+    values = as_matrix(numbers)
+    if not as_read:
+        # Tables are computed later, and must not see what the user writes to the array meanwhile.
+        values = np.copy(values)
     gaps = find_gaps(values, frame.index, numbers.columns, allowed=options.missing != "error")
     dropped_rows = frame.index[:0]
     if options.missing == "drop":
@@ -90,9 +104,15 @@ def select(table: Any, options: Options) -> Dataset:
         left_out=left_out,
         dropped_rows=dropped_rows,
         gaps=gaps.sum(axis=0) if gaps.any() else np.zeros(len(used), dtype=np.int64),
-        source=str(origin["source"]) if "source" in origin else None,
-        reading_options=dict(origin.get("options", {})),
-        reading_notes=list(origin.get("notes", ())),
+        origin=origin,
+    )
+
+
+def _origin(attrs: dict[Hashable, Any], as_read: bool) -> Origin | None:
+    if not attrs.keys() >= {"source", "path", "options", "notes", "has_header"}:
+        return None  # other libraries write a source or notes there too
+    return Origin(
+        attrs["source"], attrs["path"], dict(attrs["options"]), list(attrs["notes"]), as_read
     )
 
 

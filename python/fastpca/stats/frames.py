@@ -1,6 +1,5 @@
 """Any table as a pandas frame, its columns found by name, and its numbers as one matrix."""
 
-import difflib
 import os
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from fastpca.estimators.frames import frame_cells
-from fastpca.stats.wording import label_text, listed
+from fastpca.stats.wording import label_text, listed, nearest
 
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
@@ -55,7 +54,11 @@ def _from_other_library(table: Any) -> pd.DataFrame:
     if not isinstance(frame, narwhals.DataFrame):
         raise TypeError(f"expected a data frame or a dense array, not {type(table).__name__}")
     # Column by column, since polars needs pyarrow to make a pandas frame.
-    return pd.DataFrame({column.name: column.to_numpy() for column in frame.iter_columns()})
+    columns = {column.name: column.to_numpy() for column in frame.iter_columns()}
+    # A column of arrays, such as embeddings, comes as a matrix.
+    return pd.DataFrame(
+        {name: cells if cells.ndim == 1 else list(cells) for name, cells in columns.items()}
+    )
 
 
 def find_columns(available: Iterable[Hashable], wanted: Iterable[Hashable], use: str) -> list[int]:
@@ -65,11 +68,9 @@ def find_columns(available: Iterable[Hashable], wanted: Iterable[Hashable], use:
     absent = [text for text in texts if text not in positions]
     if not absent:
         return [positions[text] for text in texts]
-    others = {name.casefold(): name for name in positions.keys() - set(texts)}
-    nearest = difflib.get_close_matches(absent[0].casefold(), others, n=1)
     message = f"{use}: the table has no column {listed(map(repr, absent), limit=5)}"
-    if nearest:
-        raise ValueError(f"{message}; did you mean {others[nearest[0]]!r}?")
+    if (meant := nearest(absent[0], sorted(positions.keys() - set(texts)))) is not None:
+        raise ValueError(f"{message}; did you mean {meant!r}?")
     raise ValueError(f"{message}; it has {listed(map(repr, positions), limit=5) or 'none'}")
 
 
@@ -126,7 +127,8 @@ def find_gaps(
     values: NDArray[Any], rows: "pd.Index[Any]", columns: "pd.Index[Any]", *, allowed: bool
 ) -> NDArray[np.bool_]:
     """The mask of missing cells. An infinity, or a gap that is not allowed, is named."""
-    gaps: NDArray[np.bool_] = ~np.isfinite(values)
+    gaps: NDArray[np.bool_] = np.isfinite(values)
+    np.invert(gaps, out=gaps)
     if gaps.any() and (refused := np.isinf(values) if allowed else gaps).any():
         row, column = np.unravel_index(refused.argmax(), refused.shape)
         cell = f"row {label_text(rows[row])}, column {label_text(columns[column])!r}"

@@ -55,14 +55,16 @@ class Monitor:
     variables: list[str]
     limits: Limits
     confidence: float
+    # A few new rows are too few to show how their file is to be read, so the fit's table tells.
     label: str | None = None  # the column that names the rows
+    others: tuple[str, ...] = ()  # the columns that are neither labels nor variables
+    na: tuple[str, ...] = ()  # the markers of a missing value that the reader was given
 
     def check(self, table: Any) -> pd.DataFrame:
         """For each row: t2, spe, their limits, flagged, and the top variables if flagged."""
         values, rows = self._match(table)
-        if not len(values):
-            return self.judge(values, rows, np.empty((0, self.model.n_components_)), np.empty(0))
-        return self.judge(values, rows, self.model.transform(values), self.model.row_errors(values))
+        spe = self.model.row_errors(values) if len(values) else np.empty(0)
+        return self.judge(values, rows, spe)
 
     def explain(self, table: Any, row: Any) -> pd.DataFrame:
         """Each variable's part in the T2 and SPE of the row labelled `row`, largest first."""
@@ -80,6 +82,9 @@ class Monitor:
             own["monitor_spe_limit"] = np.array(self.limits.spe)
         if self.label is not None:
             own["monitor_label"] = np.array(self.label)
+        for name, texts in (("monitor_others", self.others), ("monitor_na", self.na)):
+            if texts:
+                own[name] = np.array(texts, dtype=np.str_)
         write_archive(path, "monitor", {**self.model.to_arrays(), **own})
 
     @classmethod
@@ -91,6 +96,9 @@ class Monitor:
                 raise ValueError(f"its entry {name!r} is out of range")
             return value
 
+        def texts(name: str) -> tuple[str, ...]:
+            return tuple(read_array(arrays, name, "U", (None,)).tolist()) if name in arrays else ()
+
         model = PCA.from_arrays(arrays)
         variables = read_array(arrays, "monitor_variables", "U", (model.n_features_in_,)).tolist()
         if len(set(variables)) < len(variables):
@@ -100,7 +108,9 @@ class Monitor:
         label = None
         if "monitor_label" in arrays:
             label = read_array(arrays, "monitor_label", "U", ()).item()
-        return cls(model, variables, limits, positive("monitor_confidence", below=1), label)
+        confidence = positive("monitor_confidence", below=1)
+        others, na = texts("monitor_others"), texts("monitor_na")
+        return cls(model, variables, limits, confidence, label, others, na)
 
     def __repr__(self) -> str:
         return (
@@ -108,15 +118,16 @@ class Monitor:
             f"{counted(self.model.n_components_, 'component')}, confidence {self.confidence}>"
         )
 
-    def judge(
-        self, values: NDArray[Any], rows: "pd.Index[Any]", scores: NDArray[Any], spe: Floats
-    ) -> pd.DataFrame:
-        """The table of `check`, for rows whose scores and errors are known."""
-        weights = ratio(1, self.model.explained_variance_)
-        t2 = np.einsum("ij,j,ij->i", scores, weights, scores)
+    def judge(self, values: NDArray[Any], rows: "pd.Index[Any]", spe: Floats) -> pd.DataFrame:
+        """The table of `check`, for rows whose errors are known."""
+        step = max(1, _CELLS_AT_ONCE // values.shape[1])
+        t2, weights = np.empty(len(rows)), ratio(1, self.model.explained_variance_)
+        for start in range(0, len(rows), step):
+            scores = self.model.transform(values[start : start + step])
+            t2[start : start + step] = np.einsum("ij,j,ij->i", scores, weights, scores)
         flagged = (t2 > self.limits.t2) | (spe > self.limits.spe)
         top_variables = np.full(len(rows), "", dtype=object)
-        positions, step = np.flatnonzero(flagged), max(1, _CELLS_AT_ONCE // values.shape[1])
+        positions = np.flatnonzero(flagged)
         for start in range(0, len(positions), step):
             chunk = positions[start : start + step]
             top_variables[chunk] = self._name_causes(values[chunk])
@@ -167,6 +178,8 @@ class Monitor:
 
     def _match(self, table: Any) -> tuple[NDArray[Any], "pd.Index[Any]"]:
         """The table's values in the model's column order, and its row labels."""
+        if len(self.variables) > 1:
+            table = _single_row_as_table(table)
         frame = as_frame(table)
         if not has_names(table) and frame.shape[1] == len(self.variables):
             frame = frame.set_axis(self.variables, axis=1)
@@ -178,10 +191,26 @@ class Monitor:
         if self.label in (names := [label_text(name) for name in frame.columns]):
             frame = frame.set_axis(pd.Index(frame.iloc[:, names.index(str(self.label))]))
         numbers = frame.iloc[:, find_columns(names, self.variables, "the model's variables")]
-        require_numbers(numbers, "the model's variables")
-        values = as_matrix(numbers)
-        find_gaps(values, frame.index, numbers.columns, allowed=self.model.missing != "error")
-        return values, frame.index
+        return model_values(numbers, self.model), frame.index
+
+
+def _single_row_as_table(given: Any) -> Any:
+    """A series, a dict of values or a flat array as a table of one row; a table as it is."""
+    if isinstance(given, pd.Series):
+        return given.to_frame().T
+    if isinstance(given, dict) and all(map(pd.api.types.is_scalar, given.values())):
+        return [given]
+    is_flat = not has_names(given) and np.ndim(given) == 1
+    return np.atleast_2d(given) if is_flat else given
+
+
+def model_values(columns: pd.DataFrame, model: Any) -> NDArray[Any]:
+    """The numbers in a model's columns of new rows. A cell that it cannot take is named."""
+    require_numbers(columns, "the model's variables")
+    values = as_matrix(columns)
+    fills = getattr(model, "missing", "error") != "error"
+    find_gaps(values, columns.index, columns.columns, allowed=fills)
+    return values
 
 
 def find_row(rows: "pd.Index[Any]", label: Any) -> int:

@@ -33,7 +33,7 @@ def reason(role: str) -> str:
 
 def describe(data: Dataset, model: PCA) -> list[str]:
     """Every row and column left out and why, the cells imputed, and the scaling."""
-    notes = list(data.reading_notes)
+    notes = list(data.origin.notes) if data.origin else []
     for role, names in data.left_out.items():
         notes.append(f"Left out of the fit ({reason(role)}): {listed(names)}.")
     if n_dropped := len(data.dropped_rows):

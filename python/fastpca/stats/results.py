@@ -14,14 +14,14 @@ from fastpca.estimators.threshold import count_for_share
 from fastpca.stats import limits, notes
 from fastpca.stats.adequacy import Adequacy, assess
 from fastpca.stats.dataset import Dataset
-from fastpca.stats.frames import Floats, component_names, ratio
+from fastpca.stats.frames import Floats, Positions, component_names, ratio
 from fastpca.stats.held_out import checked_spe_limit
 from fastpca.stats.limits import Limits
 from fastpca.stats.monitor import Monitor, find_row
 from fastpca.stats.options import Options
 from fastpca.stats.rotation import Rotation, rotate
 from fastpca.stats.supplementary import Supplementary
-from fastpca.stats.wording import label_text
+from fastpca.stats.wording import counted, label_text
 
 THRESHOLDS = (0.85, 0.90, 0.95, 0.99)
 SEED = 0
@@ -44,6 +44,12 @@ class Results:
         if not self.rank:
             raise ValueError("every column is constant, so there is no variance to analyse")
         wanted = self.rank if options.n_components is None else options.n_components
+        if isinstance(wanted, int) and wanted > (most := self.full_model.n_components_):
+            n, d = data.values.shape
+            raise ValueError(
+                f"{wanted:,} components were asked for, but a table of {counted(n, 'row')} and "
+                f"{counted(d, 'variable')} has only {most:,}"
+            )
         self.model = self.full_model.truncate(wanted)
         self._n_real = min(self.model.n_components_, self.rank)
 
@@ -152,7 +158,12 @@ class Results:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """Each row's coordinates on the kept components."""
-        return self._label(self.model.transform(self.data.values), self.data.rows)
+        return self.scores_of(slice(None))
+
+    def scores_of(self, positions: Positions | slice) -> pd.DataFrame:
+        """Some rows of `scores`, without computing the others."""
+        scores = self.model.transform(self.data.values[positions])
+        return self._label(scores, self.data.rows[positions])
 
     @cached_property
     def row_contributions(self) -> pd.DataFrame:
@@ -175,13 +186,15 @@ class Results:
     @cached_property
     def supplementary(self) -> Supplementary:
         """The group and the supplementary columns, related to the kept components."""
-        return Supplementary(self.data, self.model, self.scores)
+        # Without such columns, the scores of every row would be computed and held for nothing.
+        none = self._label(np.empty((0, self.model.n_components_)), self.data.rows[:0])
+        is_needed = len(self.data.supplementary.columns)
+        return Supplementary(self.data, self.model, self.scores if is_needed else none)
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
         """For each row: t2, spe, their limits, flagged, and the top variables if flagged."""
-        scores = self.scores.to_numpy()
-        return self.fitted_monitor.judge(self.data.values, self.data.rows, scores, self._errors)
+        return self.fitted_monitor.judge(self.data.values, self.data.rows, self._errors)
 
     def explain(self, row: Any) -> pd.DataFrame:
         """Each variable's part in the T2 and SPE of the row labelled `row`, largest first."""
@@ -190,12 +203,21 @@ class Results:
     @cached_property
     def fitted_monitor(self) -> Monitor:
         """The monitor with the limits for the rows that were fitted."""
-        confidence, label = float(self.options.confidence), self.options.label
-        t2 = limits.t2_fitted(len(self.data.rows), self._n_real, confidence)
+        data, confidence = self.data, float(self.options.confidence)
+        t2 = limits.t2_fitted(len(data.rows), self._n_real, confidence)
         spe = limits.spe_box(self._errors, confidence) if self._errors.any() else math.nan
-        names = [label_text(name) for name in self.data.variables]
-        label_name = None if label is None else label_text(label)
-        return Monitor(self.model, names, Limits(t2, spe), confidence, label_name)
+        names = [label_text(name) for name in data.variables]
+        label = None if data.rows.name is None else label_text(data.rows.name)
+        others = (label_text(name) for group in data.left_out.values() for name in group)
+        return Monitor(
+            self.model,
+            names,
+            Limits(t2, spe),
+            confidence,
+            label=None if label in names else label,
+            others=tuple(name for name in others if name != label),
+            na=tuple(data.origin.options.get("na", ())) if data.origin else (),
+        )
 
     @cached_property
     def monitor(self) -> Monitor:

@@ -1,5 +1,6 @@
 """Counts, lists and percentages as they read in a sentence."""
 
+import difflib
 from collections.abc import Hashable, Iterable
 from itertools import islice
 
@@ -18,6 +19,18 @@ def listed(names: Iterable[Hashable], total: int | None = None, limit: int = 10)
     if total > len(words):
         words.append(f"{total - len(words):,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that a mistyped one most resembles, if any does."""
+    by_folded = {other.casefold(): other for other in known}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def printable(text: str) -> str:
+    """One line, without the escape sequences that a file's names could send to a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text).rstrip()
 
 
 def label_text(label: Hashable) -> str:

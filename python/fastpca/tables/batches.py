@@ -2,7 +2,9 @@
 
 import io
 import re
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fastpca.stats.wording import counted
 from fastpca.tables.options import Options
 from fastpca.tables.progress import progress_bar
 from fastpca.tables.rules.cells import (
@@ -19,7 +22,7 @@ from fastpca.tables.rules.cells import (
 )
 from fastpca.tables.rules.layout import Layout, is_comment
 from fastpca.tables.text import Rows, Text, unclosed_quote
-from fastpca.tables.wording import Notes, counted
+from fastpca.tables.wording import Notes
 
 _BLOCK_CHARACTERS = 4_000_000
 # pandas spends a fixed time on each column of a block, so a wide table needs longer blocks.
@@ -41,12 +44,18 @@ def read_batches(
     """The table's rows, a block at a time, each held to the layout."""
     size = max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_PER_COLUMN * layout.width)
     sieve = _Sieve(text, layout, options, notes)
-    with progress_bar("Reading", options.progress) as advance:
+    parsing: deque[Future[Batch]] = deque()
+    # pandas parses without the interpreter's lock, so the next block is prepared meanwhile.
+    with progress_bar("Reading", options.progress) as advance, ThreadPoolExecutor(1) as pool:
         for block in text.blocks(min(size, _MOST_BLOCK_CHARACTERS)):
             keep = sieve.table_rows(block)
             if len(lines := block.lines[keep]):
-                yield _parse(block.only(keep), lines, text, layout.width, decimal, as_text, options)
+                how = (text, layout.width, decimal, as_text, options)
+                parsing.append(pool.submit(_parse, block.only(keep), lines, *how))
                 advance(len(lines))
+            if len(parsing) > 1:
+                yield parsing.popleft().result()
+        yield from (batch.result() for batch in parsing)
 
 
 class _Sieve:

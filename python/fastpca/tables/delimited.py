@@ -19,7 +19,7 @@ from fastpca.tables.rules.columns import ambiguous_mark
 from fastpca.tables.rules.labels import distinct_names, is_identifier
 from fastpca.tables.rules.layout import Row, find_layout
 from fastpca.tables.text import Text
-from fastpca.tables.wording import Notes, listed, quoted
+from fastpca.tables.wording import Notes, quoted, quoted_list
 
 _HEAD_ROWS = 500
 _HEAD_CHARACTERS = 4_000_000
@@ -35,7 +35,7 @@ def read_delimited(text: Text, options: Options, notes: Notes) -> Grid:
         notes.add("Numbers have a decimal comma.")
     seen = {cell for row in sample for cell in row.cells}
     if markers := sorted(seen & {"-", "--", ".", "?"}):
-        notes.add(f"Among numbers, {listed(markers)} was read as a missing value.")
+        notes.add(f"Among numbers, {quoted_list(markers)} was read as a missing value.")
 
     given = layout.names or [""] * layout.width
     start = next(

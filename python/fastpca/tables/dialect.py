@@ -62,8 +62,6 @@ def _encoding(stream: BinaryIO) -> str:
 
 def _dialect(reader: Reader) -> tuple[str, str]:
     """The separator and the quote."""
-    import clevercsv
-
     lines = chain.from_iterable(block.split("\n") for block in _first_blocks(reader))
     rows = (_abridged(line) for line in lines if line.strip() and not line.startswith("# "))
     sample = list(islice(rows, 5 * _SAMPLE_LINES))[-_SAMPLE_LINES:]  # past any title
@@ -71,6 +69,10 @@ def _dialect(reader: Reader) -> tuple[str, str]:
     common = [s for s in SEPARATOR_NAMES if 2 * sum(s in line for line in numeric) >= len(numeric)]
     if not (sample and common):
         return ",", '"'
+    if len(common) == 1 and not any("'" in line for line in sample):
+        return common[0], '"'  # there is nothing to choose, and clevercsv takes 0.2 s to import
+    import clevercsv
+
     dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=common)
     sep = dialect and dialect.delimiter
     if not sep and len(common) == 1:

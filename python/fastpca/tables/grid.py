@@ -11,7 +11,7 @@ from fastpca.tables.rules.cells import MISSING_TEXT, any_number, tidy_all
 from fastpca.tables.rules.columns import Converter, note_near_twins
 from fastpca.tables.rules.labels import is_row_count, label_column
 from fastpca.tables.rules.totals import totals_row
-from fastpca.tables.wording import Notes, listed, no_such, quoted
+from fastpca.tables.wording import Notes, no_such, quoted, quoted_list
 
 _MOST_GROUPS = 100
 _LARGEST_EXACT_INTEGER = 2.0**53
@@ -144,7 +144,7 @@ def _empty_columns(
         columns = f"column{'s' * (len(empty) > 1)} {', '.join(empty.values())}"
         notes.add(f"Left out {columns}: no name and no values.")
     if kept:
-        notes.add(f"Columns without a name are called {listed(kept)}.")
+        notes.add(f"Columns without a name are called {quoted_list(kept)}.")
     return list(empty)
 
 

@@ -68,6 +68,8 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
         raise ValueError(f"{source}: {error}") from error.__cause__
     frame.attrs = {
         "source": source,
+        # A report shows it, and an absolute path would tell its readers about the machine.
+        "path": source if Path(location).is_absolute() else location,
         "notes": notes.sentences(),
         "has_header": grid.has_header,
         "options": chosen.given(),

@@ -1,7 +1,8 @@
 """The phrases that the reader's notes and refusals share."""
 
-import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+
+from fastpca.stats.wording import listed, nearest
 
 _LONGEST_QUOTE = 60
 _MOST_ROWS_QUOTED = 5
@@ -11,26 +12,14 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "...")
 
 
-def listed(names: Sequence[str], most: int | None = None) -> str:
-    shown = ", ".join(map(quoted, names[:most]))
-    return (
-        shown if most is None or len(names) <= most else f"{shown} and {len(names) - most:,} more"
-    )
+def quoted_list(names: Sequence[str], most: int | None = None) -> str:
+    return listed(map(quoted, names), len(names), most or len(names))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def no_such(noun: str, name: str, known: Iterable[str]) -> ValueError:
+def no_such(noun: str, name: str, known: Sequence[str]) -> ValueError:
     """The error for a name that is not there, with the nearest one that is."""
-    by_folded = {other.casefold(): other for other in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    advice = (
-        f"did you mean {quoted(by_folded[nearest[0]])}?"
-        if nearest
-        else f"there are {listed(list(by_folded.values()), most=8)}"
-    )
+    meant = nearest(name, known)
+    advice = f"did you mean {quoted(meant)}?" if meant else f"it has {quoted_list(known, 8)}"
     return ValueError(f"there is no {noun} {quoted(name)}; {advice}")
 
 

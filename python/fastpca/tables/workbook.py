@@ -22,7 +22,7 @@ from fastpca.tables.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from fastpca.tables.options import Options
 from fastpca.tables.rules.cells import any_number
 from fastpca.tables.text import Text
-from fastpca.tables.wording import Notes, listed, no_such, quoted
+from fastpca.tables.wording import Notes, no_such, quoted, quoted_list
 
 # A cell that closes its own tag has a style but no value.
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c (?:[^>]*? )?r=["']([A-Z]{1,7})(\d{1,10})["'][^>/]*>""")
@@ -40,7 +40,7 @@ def open_sheet(stream: BinaryIO, options: Options, notes: Notes) -> Text:
         raise ValueError(f"it is not a readable xlsx workbook ({error})") from error
     notes.add(
         f"Read sheet {quoted(sheet.name)} of the workbook"
-        + (f", and not {listed(others)}." if others else ".")
+        + (f", and not {quoted_list(others)}." if others else ".")
     )
     written = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
     csv.writer(written, lineterminator="\n").writerows(_rows(sheet, options.decimal or "."))
@@ -98,7 +98,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> CalamineS
     ]
     tables = [sheet for sheet in sheets if _holds_table(sheet)] or [s for s in sheets if s.height]
     if len(tables) > 1:
-        names = listed([sheet.name for sheet in tables], most=8)
+        names = quoted_list([sheet.name for sheet in tables], most=8)
         raise ValueError(f"several sheets hold a table ({names}); choose one with --sheet")
     if not tables:
         raise ValueError("it is empty")

@@ -37,11 +37,11 @@ _NUMBER = {
     )
     for decimal, thousands in (".,", ",.")
 }
-# Meant as a number, though its value is not plain: (1.5), 1.5-, <0.1, 1.5 mg, inf.
+# Meant as a number, though its value is not plain: (1.5), 1.5-, <0.1, 1.5 mg, 1.5 ± 0.2, inf.
 _NEARLY_NUMBER = re.compile(
     rf"\([{_CURRENCY}]?[\d.,]+\)|[\d.,]+-|[<>≤≥~]=? ?-?[\d.,]+|-?\d+[.,]\d+ ?[^\d\s.,]{{1,6}}"
     r"|-?\d+(?:(?: ?[kmcnµμ]| )(?:[gmlLsVAW]|Hz|Pa)| ?°[CF]?)"
-    r"|[+-]?(?:(?i:inf|infinity|∞)|[\d.]+[eE]\+?\d+)"
+    r"|-?[\d.,]+ ?± ?[\d.,]+|[+-]?(?:(?i:inf|infinity|∞)|[\d.]+[eE]\+?\d+)"
 )
 _SEPARATORS = re.compile(r"[,;|\s]+")
 _TEXT_GUARD = re.compile(r"""'(\s*[=+\-@].*)|="(\d+)\"""", re.DOTALL)  # '=1+1 and ="007"

@@ -16,6 +16,7 @@ from fastpca.tables.rules.labels import is_identifier
 from fastpca.tables.wording import Notes, quoted
 
 _CELLS_JUDGED = 2000
+_TRUTHS = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Converter:
         if name not in self.options.must_be_numeric and self._is_text(name, present, first):
             return None
         parsed = {cell: parse_number(cell, self.decimal or ".") for cell in dict.fromkeys(present)}
+        if name in self.options.must_be_numeric and all(c.lower() in _TRUTHS for c in parsed):
+            parsed = {cell: parse_number(_TRUTHS[cell.lower()], ".") for cell in parsed}
         good = {cell: number for cell, number in parsed.items() if number}
         if fault := self._fault(parsed, good):
             if self.options.may_hold_words(name):

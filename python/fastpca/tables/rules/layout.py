@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from fastpca.stats.wording import counted
 from fastpca.tables.options import Options
 from fastpca.tables.rules.cells import DASHES, MISSING_NUMBER, any_number, is_word
 from fastpca.tables.rules.labels import is_label_name
 from fastpca.tables.rules.numeric_header import names_the_columns
-from fastpca.tables.wording import Notes, counted
+from fastpca.tables.wording import Notes
 
 _ROWS_JUDGED, _COLUMNS_JUDGED = 50, 60
 
@@ -56,6 +57,9 @@ def find_layout(rows: list[Row], options: Options, notes: Notes) -> Layout:
     data = [row for row in table if header is None or row.line > header.line]
     while data and (_is_title(data[0], width) if header is None else _is_units(data[0], numeric)):
         data.pop(0)
+        # Under several rows of names, pandas gives the name of its index a row to itself.
+        if header and not header.cells[0] and data and data[0].filled() == data[0].cells[:1]:
+            data.pop(0)
     if not data:
         raise ValueError("it has no rows of values")
     for row in rows:
@@ -198,7 +202,8 @@ def _is_units(row: Row, numeric: list[int]) -> bool:
     if not numeric or any(any_number(cell) for cell in row.cells[:_COLUMNS_JUDGED]):
         return False
     drawn = [cell for cell in row.filled() if not cell.strip(DASHES + "=:+ ")]
-    labels = row.at([column for column in range(numeric[-1]) if column not in numeric])
+    judged = numeric[-1] if len(numeric) == _COLUMNS_JUDGED else len(row.cells)
+    labels = row.at(sorted(set(range(judged)).difference(numeric)))
     if any(
         cell and cell not in drawn and not re.match(r"[(\[]|(?i:units?$)", cell) for cell in labels
     ):

@@ -1,14 +1,17 @@
 """Telling a header of numbers, such as wavelengths or years, from a first row of values."""
 
+import re
 from collections.abc import Set
 from itertools import pairwise
 
-from fastpca.tables.rules.cells import any_number
+from fastpca.tables.rules.cells import any_number, is_word
 from fastpca.tables.rules.labels import is_label_name
 
 _ROWS_JUDGED = 50
 # So many values are rarely in order by chance (2 in 8!), and so many never.
 _RARELY_ORDERED, _NEVER_ORDERED = 8, 20
+# Where groups have so many rows on average, the first row is rarely alone in its own.
+_USUAL_GROUP = 6
 
 
 def names_the_columns(
@@ -45,15 +48,27 @@ def names_the_columns(
     # pandas calls the columns of an array 0, 1, 2.
     counting = [first[column] for column in values] == list(map(str, range(len(series))))
     fractional = not any(value.is_integer() for row in rows[:5] for value in row.values())
+    whole = all(value.is_integer() for value in series)
+    alone_whole = whole and fractional and len(series) >= 3 and len(rows) >= 5
+    heads_labels = any(_heads(first[at], [row[at] for row in below], ordered) for at in text)
 
     if (
         ((evenly_spaced or alone_in_order) and (apart or empty_corner))
         or (alone_in_order and (evenly_spaced or len(series) >= _NEVER_ORDERED))
         or (counting and (fractional or empty_corner))
+        or (alone_whole and heads_labels)
     ):
         return True
-    doubtful = evenly_spaced or alone_in_order or apart or counting
+    doubtful = evenly_spaced or alone_in_order or apart or counting or alone_whole or heads_labels
     return None if doubtful or (empty_corner and (ordered or 0 in text)) else False
+
+
+def _heads(cell: str, column: list[str], ordered: bool) -> bool:
+    """Whether a word is unlike those below it, as "gene" is above G1, G2 or "class" above A, B."""
+    if len(column) < _RARELY_ORDERED or not is_word(cell) or cell in column:
+        return False
+    numbered = all(re.search(r"\d", below) for below in column) and not re.search(r"\d", cell)
+    return (numbered and ordered) or _USUAL_GROUP * len(set(column)) <= len(column)
 
 
 def _values(row: list[str], columns: list[int]) -> dict[int, float]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ _STATISTIC = re.compile(
     r"(?i)(mean|average|avg|median|std\.? ?dev|stdev|standard deviation|mittelwert|moyenne)[.:]?"
     r"|平均值?|均值|.+ total|total .+"
 )
+# One of these alone may be a person or a state.
+_SHORT_STATISTIC = re.compile(r"(?i)(min(imum)?|max(imum)?|sd|std|sem?|cv|count)[.:]?")
 _LAST_ROWS = 8
 _COLUMNS_JUDGED = 20
 _ROUNDING = 1e-3
@@ -30,10 +33,14 @@ def totals_row(numbers: pd.DataFrame, text: dict[str, "pd.Series[str]"]) -> tupl
 
 def _by_label(text: dict[str, "pd.Series[str]"]) -> Iterator[tuple[int, str]]:
     for order, cells in enumerate(text.values()):
-        for position in range(max(len(cells) - _LAST_ROWS, 1), len(cells)):
+        last = range(max(len(cells) - _LAST_ROWS, 1), len(cells))
+        short = [at for at in last if _SHORT_STATISTIC.fullmatch(cells.iloc[at])]
+        for position in last:
             cell = cells.iloc[position]
             # "Average" may as well be a grade, but then other rows have it too.
-            named = _TOTAL.fullmatch(cell) or (order == 0 and _STATISTIC.fullmatch(cell))
+            leads = not any(other.iloc[position] for other in islice(text.values(), order))
+            statistic = _STATISTIC.fullmatch(cell) or (position in short and len(short) > 1)
+            named = _TOTAL.fullmatch(cell) or (leads and statistic)
             if named and (cells == cell).sum() == 1:
                 yield position, f"it is labelled {cell!r}"
         if order == 0:
