@@ -65,7 +65,13 @@ pub fn for_row_chunks(
 
 /// `out += gain * left * right`, where `left` is a column-major matrix or the transpose of one.
 /// faer would copy `left` first, which takes longer than a product with a few vectors does.
-pub fn add_product(job: &Job, out: MatMut<f64>, gain: f64, left: Cells<f64>, right: MatRef<f64>) -> Result<()> {
+pub fn add_product(
+    job: &Job,
+    out: MatMut<f64>,
+    gain: f64,
+    left: Cells<f64>,
+    right: MatRef<f64>,
+) -> Result<()> {
     let (rows, depth) = left.shape();
     let packed = Panel::of(right, |_, _| gain)?;
     let work = rows * depth * (packed.padded_columns() + 8);
@@ -75,9 +81,18 @@ pub fn add_product(job: &Job, out: MatMut<f64>, gain: f64, left: Cells<f64>, rig
         for piece in pieces(0..chunk.nrows(), height) {
             let cells = left.part(start + piece.start..start + piece.end, 0..depth);
             let next = start + piece.end..rows.min(start + piece.end + height);
-            let mut ahead = if next.is_empty() { Ahead::default() } else { left.part(next, 0..depth).ahead().over(height * depth * packed.padded_columns()) };
+            let mut ahead = if next.is_empty() {
+                Ahead::default()
+            } else {
+                left.part(next, 0..depth).ahead().over(height * depth * packed.padded_columns())
+            };
             product(&mut sums, Store::Replace, cells, &packed, 0, &mut ahead);
-            let sums = MatRef::from_row_major_slice_with_stride(sums.at(0, 0), piece.len(), right.ncols(), sums.width());
+            let sums = MatRef::from_row_major_slice_with_stride(
+                sums.at(0, 0),
+                piece.len(),
+                right.ncols(),
+                sums.width(),
+            );
             let mut out = chunk.rb_mut().get_mut(piece, ..);
             out += sums;
         }

@@ -8,7 +8,7 @@ use crate::data::{
 };
 use crate::error::require;
 use crate::kernel::{Panel, Real, vectorized};
-use crate::passes::{Prepared, project, projection_errors, Weights};
+use crate::passes::{Prepared, Weights, project, projection_errors};
 use crate::runtime::Job;
 use crate::{Error, Result};
 
@@ -84,7 +84,7 @@ impl Projection<'_> {
             .map(|variance| if self.whiten { variance.sqrt() } else { 1.0 })
             .collect();
         let view = View::new(scores, Side::Columns);
-let weights = Weights::new(view, basis.transpose(), |component, column| {
+        let weights = Weights::new(view, basis.transpose(), |component, column| {
             deviations[component] * self.scale[column]
         })?;
         let centre: Vec<T> = self.centre.high.iter().map(|&mean| T::narrow(mean)).collect();
@@ -100,8 +100,10 @@ let weights = Weights::new(view, basis.transpose(), |component, column| {
                     }
                 },
             );
-};
-        project(job, &weights,
+        };
+        project(
+            job,
+            &weights,
             MatMut::from_row_major_slice_mut(out, view.rows, centre.len()),
             &add_centre,
         )
@@ -157,7 +159,9 @@ let weights = Weights::new(view, basis.transpose(), |component, column| {
         let factor: Vec<f64> = self.scale.iter().map(|scale| scale.recip()).collect();
         let preparation = Preparation {
             factor: Some(&factor),
-            fill: self.fill.as_ref(), may_defer: self.may_defer_centring(data.precision()), ..Preparation::centring(&self.centre)
+            fill: self.fill.as_ref(),
+            may_defer: self.may_defer_centring(data.precision()),
+            ..Preparation::centring(&self.centre)
         };
         if self.centre_rows {
             work(&RowCentred::new(job, data, self.fill.as_ref())?, &preparation)
@@ -170,7 +174,13 @@ let weights = Weights::new(view, basis.transpose(), |component, column| {
     /// allowed while it stays well within the accuracy of even the smallest component.
     fn may_defer_centring(&self, precision: Precision) -> bool {
         let ratio: f64 = if precision == Precision::Single { 64.0 } else { 4096.0 };
-        let squared: f64 = self.centre.high.iter().zip(self.scale).map(|(mean, scale)| (mean / scale).powi(2)).sum();
+        let squared: f64 = self
+            .centre
+            .high
+            .iter()
+            .zip(self.scale)
+            .map(|(mean, scale)| (mean / scale).powi(2))
+            .sum();
         self.variances.iter().all(|variance| squared / variance <= ratio.powi(2))
     }
 

@@ -58,7 +58,8 @@ pub fn kernel_matrix(
     let mut matrix = zero_matrix(training.count(), points.count())?;
     let dense = Dense::from_slice(points.cells, (points.count(), size), [size, 1])?;
     let source = dense.source(&Preparation::none(size));
-let packed = Weights::new(View::new(&*source, Side::Columns),
+    let packed = Weights::new(
+        View::new(&*source, Side::Columns),
         faer::MatRef::from_column_major_slice(training.cells, size, training.count()),
         |_, _| 1.0,
     )?;
@@ -85,11 +86,7 @@ let packed = Weights::new(View::new(&*source, Side::Columns),
             );
         }
     };
-    let is_finite = project(
-        job, &packed,
-        view_mut(&mut matrix).transpose_mut(),
-        &apply,
-    )?;
+    let is_finite = project(job, &packed, view_mut(&mut matrix).transpose_mut(), &apply)?;
     if is_finite && lengths.iter().all(|length| length.is_finite()) {
         Ok(matrix)
     } else {
@@ -109,7 +106,11 @@ pub fn fit(
     let size = matrix.nrows();
     let (shares, mut means) =
         (DMatrix::from_element(size, 1, 1.0 / size as f64), DMatrix::zeros(size, 1));
-    add_product(job, view_mut(&mut means), 1.0, columns(matrix.as_slice(), size).transpose(),
+    add_product(
+        job,
+        view_mut(&mut means),
+        1.0,
+        columns(matrix.as_slice(), size).transpose(),
         view(&shares),
     )?;
     let (grand_mean, means) = (means.mean(), Vec::from(means.data));

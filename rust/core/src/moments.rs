@@ -71,8 +71,8 @@ impl Columns {
             near &= !(correction > 1e-305 && correction > 8.0 * squares[column]);
         }
         let rows = data.shape().0;
-let has_missing = summaries.iter().any(|summary| summary.count < rows as f64);
-(Self { rows, means, squares, range, magnitude, has_missing }, near)
+        let has_missing = summaries.iter().any(|summary| summary.count < rows as f64);
+        (Self { rows, means, squares, range, magnitude, has_missing }, near)
     }
 
     /// Whether sums of products of these columns stay well within the range of float32.

@@ -150,7 +150,9 @@ impl<'a> Dense<'a> {
     ) -> Box<dyn Source<T> + '_> {
         let prepare =
             if self.lines_are_rows { prepare::<E, T, true> } else { prepare::<E, T, false> };
-        let is_ready = TypeId::of::<E>() == TypeId::of::<T>() && preparation.may_defer && preparation.fill.is_none();
+        let is_ready = TypeId::of::<E>() == TypeId::of::<T>()
+            && preparation.may_defer
+            && preparation.fill.is_none();
         let in_place = is_ready.then(|| self.as_cells()).flatten();
         Box::new(Vectors { dense: self, recipe: preparation.recipe(), prepare, in_place })
     }
@@ -158,7 +160,10 @@ impl<'a> Dense<'a> {
     /// `None` unless the cells are aligned, and each line comes after the one before.
     fn as_cells<T: Real>(&self) -> Option<Cells<'a, T>> {
         let (lines, length) = line_shape(self);
-        let stride = usize::try_from(self.cells.strides[0]).ok().filter(|stride| stride.is_multiple_of(size_of::<T>()))? / size_of::<T>();
+        let stride = usize::try_from(self.cells.strides[0])
+            .ok()
+            .filter(|stride| stride.is_multiple_of(size_of::<T>()))?
+            / size_of::<T>();
         let cells = bytemuck::try_cast_slice(&self.cells.bytes[self.cells.origin..]).ok()?;
         Some(Cells { cells, lines, length, stride, lines_are_rows: self.lines_are_rows })
     }

@@ -57,8 +57,12 @@ impl<'a, T: Real> View<'a, T> {
     /// A reader of left factors with at most this many rows and columns.
     pub fn reader(self, rows: usize, columns: usize) -> Result<Reader<'a, T>> {
         Ok(match self.source.in_place() {
-            Some((cells, _)) => Reader::InPlace(Cells { lines_are_rows: !self.crosses_lines, ..cells }),
-            None if self.crosses_lines => Reader::Packed(self, Panel::row_major(columns, rows)?, [0..0, 0..0]),
+            Some((cells, _)) => {
+                Reader::InPlace(Cells { lines_are_rows: !self.crosses_lines, ..cells })
+            }
+            None if self.crosses_lines => {
+                Reader::Packed(self, Panel::row_major(columns, rows)?, [0..0, 0..0])
+            }
             None => Reader::Packed(self, Panel::row_major(rows, columns)?, [0..0, 0..0]),
         })
     }
@@ -80,7 +84,7 @@ impl<'a, T: Real> View<'a, T> {
 pub enum Reader<'a, T> {
     InPlace(Cells<'a, T>),
     /// The panel holds the lines and the span that are named.
-Packed(View<'a, T>, Panel<T>, [Range<usize>; 2]),
+    Packed(View<'a, T>, Panel<T>, [Range<usize>; 2]),
 }
 
 impl<T: Real> Reader<'_, T> {
@@ -90,9 +94,9 @@ impl<T: Real> Reader<'_, T> {
             Self::Packed(view, panel, held) => {
                 let wanted = if view.crosses_lines { [columns, rows] } else { [rows, columns] };
                 if wanted != *held {
-                panel.reshape(wanted[0].len(), wanted[1].len());
-                view.source.fill(panel, wanted[0].start, wanted[1].start);
-                *held = wanted;
+                    panel.reshape(wanted[0].len(), wanted[1].len());
+                    view.source.fill(panel, wanted[0].start, wanted[1].start);
+                    *held = wanted;
                 }
                 Cells { lines_are_rows: !view.crosses_lines, ..Cells::of(panel) }
             }

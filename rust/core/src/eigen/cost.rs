@@ -1,18 +1,24 @@
 //! What the eigensolvers cost, in nanoseconds of a nominal machine. Only ratios matter.
 
+use crate::kernel::sparse::BUNDLE;
 use crate::runtime::Job;
 
 /// One float64 multiply-add in a well-blocked product, on one thread.
 pub const MULTIPLY_ADD: f64 = 1.0 / 60.0;
 
-pub fn dense(size: usize) -> f64 {
-    let size = size as f64;
-    0.03 * size.powi(3) + 38.0 * size.powi(2)
+pub fn dense(size: usize, count: usize) -> f64 {
+    let (size, count) = (size as f64, count.min(size) as f64);
+    0.022 * size.powi(3) + 6.0 * size.powi(2) + size * count * (12.0 + 0.03 * size)
 }
 
 /// A formed matrix times one block.
 pub fn formed_product(job: &Job, size: usize) -> f64 {
-    0.25 * (size * size) as f64 / job.threads_for(size * size * 16) as f64
+    0.22 * (size * size) as f64 / job.threads_for(size * size * 16) as f64
+}
+
+/// The cheaper method on a formed matrix.
+pub fn formed(job: &Job, size: usize, count: usize, aim: f64) -> f64 {
+    lanczos(size, BUNDLE, formed_product(job, size), count, aim).min(dense(size, count))
 }
 
 /// Steps until `count` pairs converge, if eigenvalues fall as 1/i.
@@ -30,7 +36,8 @@ pub fn steps(size: usize, block: usize, product: f64, done: f64, until: f64) -> 
     let (size, block) = (size as f64, block as f64);
     let mean_basis = block * (done + until) / 2.0;
     let orthogonalising = size * block * (4.0 * MULTIPLY_ADD * mean_basis + block);
-    (until - done) * (product + orthogonalising) + 1.5 * dense((block * until).min(size) as usize)
+    let basis = (block * until).min(size) as usize;
+    (until - done) * (product + orthogonalising) + 1.5 * dense(basis, basis / 2)
 }
 
 pub fn lanczos(size: usize, block: usize, product: f64, count: usize, aim: f64) -> f64 {

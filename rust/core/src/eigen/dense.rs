@@ -1,95 +1,101 @@
-//! The direct method: reduce to tridiagonal form, divide and conquer, and transform back only
-//! the vectors that are wanted.
+//! The direct method: reduce to tridiagonal form, and find only the pairs that are wanted.
 
-use faer::diag::DiagMut;
 use faer::dyn_stack::MemStack;
-use faer::linalg::evd::{self, ComputeEigenvectors, SelfAdjointEvdParams, tridiag};
+use faer::linalg::evd::tridiag::{tridiag_in_place, tridiag_in_place_scratch};
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
-use faer::linalg::temp_mat_scratch;
-use faer::{ColRef, Par, Spec};
+use faer::{Par, Spec};
 use nalgebra::DMatrix;
 
-use super::Eigen;
-use crate::algebra::{
-    first_columns, largest_magnitude, reflect, scratch, unit_for, view, view_mut,
-};
+use super::tridiagonal::{BATCH, Tridiagonal};
+use super::{Eigen, Goal};
+use crate::Result;
+use crate::algebra::{largest_magnitude, reflect, scratch, unit_for, view, view_mut};
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
-use crate::{Error, Result};
 
-/// Reads the lower triangle. `count` sees every eigenvalue and says how many pairs to return.
-pub fn leading(
-    job: &Job,
-    mut matrix: DMatrix<f64>,
-    count: impl FnOnce(&[f64]) -> usize,
-) -> Result<Eigen> {
-    let size = matrix.nrows();
-    // faer's deflation tolerance has an absolute term, which is right at unit norm only.
-    let unit = unit_for(largest_magnitude(matrix.as_slice()));
-    matrix *= unit;
-    let work = size.saturating_pow(3);
-    let (matrix, factors) = job.run_unstoppable(work, move |par| {
-        let mut factors = zero_matrix(recommended_block_size::<f64>(size, size), size - 1)?;
-        let mut buffer =
-            scratch(tridiag::tridiag_in_place_scratch::<f64>(size, par, Spec::default()))?;
-        let stack = MemStack::new(&mut buffer);
-        tridiag::tridiag_in_place(
-            view_mut(&mut matrix),
-            view_mut(&mut factors),
-            par,
-            stack,
-            Spec::default(),
-        );
-        Ok((matrix, factors))
-    })?;
-    let band = |below: usize| -> Vec<f64> {
-        (0..size).map(|i| matrix.get((i + below, i)).copied().unwrap_or_default()).collect()
-    };
-    let (diagonal, subdiagonal) = (band(0), band(1));
-    let Eigen { mut values, vectors } =
-        job.run_unstoppable(work, move |par| tridiagonal(&diagonal, &subdiagonal, par))?;
-    values.iter_mut().for_each(|value| *value /= unit);
-    values.truncate(count(&values));
-    let mut vectors = first_columns(vectors, values.len());
-    if size > 1 {
-        reflect(
-            job,
-            view_mut(&mut vectors).get_mut(1.., ..),
-            view(&matrix).get(1.., ..size - 1),
-            view(&factors),
-        )?;
-    }
-    Ok(Eigen { values, vectors })
+/// Up to this size, finding every pair at once is quicker than picking some.
+const SMALL: usize = 24;
+
+/// A symmetric matrix, times `unit`, as reflections around a tridiagonal one.
+pub struct Reduced {
+    unit: f64,
+    reflections: DMatrix<f64>,
+    factors: DMatrix<f64>,
+    tridiagonal: Tridiagonal,
+    /// The pairs of the tridiagonal matrix, if it is small.
+    solved: Option<Eigen>,
 }
 
-fn tridiagonal(diagonal: &[f64], subdiagonal: &[f64], par: Par) -> Result<Eigen> {
-    let size = diagonal.len();
-    let (mut values, mut vectors) = (vec![0.0; size], zero_matrix(size, size)?);
-    let params = SelfAdjointEvdParams { recursion_threshold: 96, ..faer::auto!(f64) };
-    // faer states the need of the whole decomposition only. The untouched copy of the matrix
-    // in it takes up addresses, but no memory.
-    let need = evd::self_adjoint_evd_scratch::<f64>(
-        size,
-        ComputeEigenvectors::Yes,
-        par,
-        Spec::new(params),
-    );
-    evd::tridiagonal_self_adjoint_evd(
-        ColRef::from_slice(diagonal).as_diagonal(),
-        ColRef::from_slice(subdiagonal).as_diagonal(),
-        DiagMut::from_slice_mut(&mut values),
-        Some(view_mut(&mut vectors)),
-        par,
-        MemStack::new(&mut scratch(need.and(temp_mat_scratch::<f64>(size, 1)))?),
-        Spec::new(params),
-    )
-    .map_err(|_| Error::NoConvergence)?;
-    if !values.iter().all(|value| value.is_finite()) {
-        return Err(Error::NoConvergence);
+/// The pairs that `goal` can settle.
+pub fn leading(job: &Job, matrix: DMatrix<f64>, goal: &Goal) -> Result<Eigen> {
+    let reduced = Reduced::of(job, matrix)?;
+    let mut values = reduced.values(job, |values| goal.count(values).is_some())?;
+    values.truncate(goal.settled(&values, goal.count(&values).unwrap_or(values.len())));
+    Ok(Eigen { vectors: reduced.vectors(job, &values)?, values })
+}
+
+impl Reduced {
+    /// Reads the lower triangle.
+    pub fn of(job: &Job, mut matrix: DMatrix<f64>) -> Result<Self> {
+        let size = matrix.nrows();
+        // faer's deflation tolerance has an absolute term, which is right at unit norm only.
+        let unit = unit_for(largest_magnitude(matrix.as_slice()));
+        matrix *= unit;
+        let (reflections, factors) = job.run_unstoppable(size.saturating_pow(3), move |par| {
+            let mut factors = zero_matrix(recommended_block_size::<f64>(size, size), size - 1)?;
+            let mut buffer = scratch(tridiag_in_place_scratch::<f64>(size, par, Spec::default()))?;
+            tridiag_in_place(
+                view_mut(&mut matrix),
+                view_mut(&mut factors),
+                par,
+                MemStack::new(&mut buffer),
+                Spec::default(),
+            );
+            Ok((matrix, factors))
+        })?;
+        let band = |below: usize| {
+            (0..size)
+                .map(|i| reflections.get((i + below, i)).copied().unwrap_or_default())
+                .collect()
+        };
+        let tridiagonal = Tridiagonal { diagonal: band(0), below: band(1) };
+        let solved = (size <= SMALL).then(|| tridiagonal.all_pairs(Par::Seq)).transpose()?;
+        Ok(Self { unit, reflections, factors, tridiagonal, solved })
     }
-    values.reverse();
-    for column in 0..size / 2 {
-        vectors.swap_columns(column, size - 1 - column);
+
+    /// Leading eigenvalues until they are `enough`, or all.
+    pub fn values(&self, job: &Job, enough: impl Fn(&[f64]) -> bool) -> Result<Vec<f64>> {
+        if let Some(solved) = &self.solved {
+            return Ok(solved.values.iter().map(|value| value / self.unit).collect());
+        }
+        let (size, mut values) = (self.reflections.nrows(), Vec::new());
+        while values.is_empty() || (values.len() < size && !enough(&values)) {
+            let more = (values.len() / 2).max(size / 16).next_multiple_of(BATCH);
+            let batch =
+                self.tridiagonal.values(job, values.len()..size.min(values.len() + more))?;
+            values.extend(batch.iter().map(|value| value / self.unit));
+        }
+        Ok(values)
     }
-    Ok(Eigen { values, vectors })
+
+    /// The vectors of the first few of [`Self::values`].
+    pub fn vectors(&self, job: &Job, values: &[f64]) -> Result<DMatrix<f64>> {
+        let mut vectors = match &self.solved {
+            Some(solved) => solved.vectors.columns(0, values.len()).into_owned(),
+            None => self
+                .tridiagonal
+                .vectors(job, &values.iter().map(|value| value * self.unit).collect::<Vec<_>>())?,
+        };
+        let size = vectors.nrows();
+        if size > 1 {
+            let reflections = view(&self.reflections).get(1.., ..size - 1);
+            reflect(
+                job,
+                view_mut(&mut vectors).get_mut(1.., ..),
+                reflections,
+                view(&self.factors),
+            )?;
+        }
+        Ok(vectors)
+    }
 }

@@ -44,7 +44,7 @@ impl Goal {
             arithmetic: Precision::Double,
             noise: 0.0,
             least_noise: 0.0,
-noise_per_singular: 0.0,
+            noise_per_singular: 0.0,
             top: 0.0,
             largest: 0.0,
         }
@@ -104,7 +104,7 @@ noise_per_singular: 0.0,
     pub fn settled(&self, values: &[f64], count: usize) -> usize {
         let top = self.top.max(values[0]);
         let inherited = self.noise_per_singular * top.max(0.0).sqrt();
-let noise = self.least_noise.max(self.noise * top).max(inherited);
+        let noise = self.least_noise.max(self.noise * top).max(inherited);
         let is_trusted = |value: f64| noise <= self.allowed_error(value, top);
         if is_trusted(values[count - 1]) {
             return count;

@@ -4,9 +4,10 @@ use faer::MatRef;
 use fastrand::Rng;
 use nalgebra::DMatrix;
 
+use super::Eigen;
+use super::dense::Reduced;
 use super::lanczos::Operator;
-use super::{Eigen, dense};
-use crate::algebra::{dot, fill_randomly, add_product, columns, project_out, view, view_mut};
+use crate::algebra::{add_product, columns, dot, fill_randomly, project_out, view, view_mut};
 use crate::kernel::tile::Cells;
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
@@ -28,10 +29,10 @@ pub struct Krylov<'a> {
     coupled_from: usize,
 }
 
-/// Approximate eigenpairs, with vectors in the coordinates of the basis.
+/// The eigenproblem within the basis, whose solutions approximate the operator's.
 pub struct Ritz {
-    pub pairs: Eigen,
-    pub residuals: Vec<f64>,
+    pub values: Vec<f64>,
+    reduced: Reduced,
 }
 
 impl<'a> Krylov<'a> {
@@ -103,27 +104,33 @@ impl<'a> Krylov<'a> {
         for (row, cells) in self.projection.iter().enumerate() {
             matrix.row_mut(row).iter_mut().zip(cells).for_each(|(slot, &cell)| *slot = cell);
         }
-        let pairs = dense::leading(self.job, matrix, <[f64]>::len)?;
-        let width = self.coupling.ncols();
-        let outside = &self.coupling * pairs.vectors.rows(len - width, width);
-        Ok(Ritz { residuals: outside.column_iter().map(|column| column.norm()).collect(), pairs })
+        let reduced = Reduced::of(self.job, matrix)?;
+        Ok(Ritz { values: reduced.values(self.job, |_| false)?, reduced })
     }
 
-    /// The first `count` pairs, in the operator's coordinates.
-    pub fn pairs(&self, ritz: &Ritz, count: usize) -> Result<Eigen> {
+    /// The first `count` pairs, with vectors in the coordinates of the basis.
+    pub fn coordinates(&self, ritz: &Ritz, count: usize) -> Result<Eigen> {
+        let values = ritz.values[..count].to_vec();
+        Ok(Eigen { vectors: ritz.reduced.vectors(self.job, &values)?, values })
+    }
+
+    pub fn residuals(&self, coordinates: &Eigen) -> Vec<f64> {
+        let width = self.coupling.ncols();
+        let outside = &self.coupling * coordinates.vectors.rows(self.len() - width, width);
+        outside.column_iter().map(|column| column.norm()).collect()
+    }
+
+    /// The first `count` of these pairs, in the operator's coordinates.
+    pub fn pairs(&self, ritz: &Eigen, count: usize) -> Result<Eigen> {
         let mut vectors = zero_matrix(self.operator.size, count)?;
-        let coordinates = view(&ritz.pairs.vectors).get(.., ..count);
-        add_product(self.job, view_mut(&mut vectors),
-            1.0,
-            self.spanned(self.locked),
-            coordinates,
-        )?;
-        Ok(Eigen { values: ritz.pairs.values[..count].to_vec(), vectors })
+        let coordinates = view(&ritz.vectors).get(.., ..count);
+        add_product(self.job, view_mut(&mut vectors), 1.0, self.spanned(self.locked), coordinates)?;
+        Ok(Eigen { values: ritz.values[..count].to_vec(), vectors })
     }
 
     /// Keeps only the span of the first `count` pairs: a thick restart.
     pub fn shrink(&mut self, ritz: &Ritz, count: usize) -> Result<()> {
-        let Eigen { values, vectors } = self.pairs(ritz, count)?;
+        let Eigen { values, vectors } = self.pairs(&self.coordinates(ritz, count)?, count)?;
         self.store(self.locked, view(&vectors))?;
         let diagonal = |(index, value)| std::iter::repeat_n(0.0, index).chain([value]).collect();
         self.projection = values.into_iter().enumerate().map(diagonal).collect();
@@ -132,8 +139,8 @@ impl<'a> Krylov<'a> {
     }
 
     fn spanned(&self, from: usize) -> Cells<'_, f64> {
-let size = self.operator.size;
-columns(&self.basis.as_slice()[from * size..(self.locked + self.len()) * size], size)
+        let size = self.operator.size;
+        columns(&self.basis.as_slice()[from * size..(self.locked + self.len()) * size], size)
     }
 
     fn store(&mut self, at: usize, vectors: MatRef<f64>) -> Result<()> {

@@ -4,7 +4,7 @@ use faer::MatRef;
 use fastrand::Rng;
 use nalgebra::DMatrix;
 
-use super::krylov::{Krylov, Ritz};
+use super::krylov::Krylov;
 use super::{Eigen, Goal, Wanted, cost};
 use crate::algebra::largest_magnitude;
 use crate::runtime::Job;
@@ -22,13 +22,13 @@ pub struct Operator<'a> {
 }
 
 /// The pairs orthogonal to `locked` that `goal` can settle, or `None` as soon as finding them
-/// looks dearer than the `alternative`.
+/// looks dearer than the `alternative` is for that many pairs.
 pub fn leading(
     job: &Job,
     operator: &Operator,
     goal: &Goal,
     locked: &Eigen,
-    alternative: f64,
+    alternative: &dyn Fn(usize) -> f64,
     random: &mut Rng,
 ) -> Result<Option<Eigen>> {
     let mut found = Eigen::none(operator.size);
@@ -50,17 +50,16 @@ pub fn leading(
 struct Search<'a> {
     job: &'a Job<'a>,
     operator: &'a Operator<'a>,
-    alternative: f64,
+    alternative: &'a dyn Fn(usize) -> f64,
     spent: f64,
 }
 
-/// What the Ritz pairs say of the goal.
-struct Assessment {
-    /// The pairs to wait for and to return.
+/// The pairs to wait for, as the Ritz values show them.
+struct Target {
     keep: usize,
+    /// Whether the goal wants more after them.
+    is_partial: bool,
     may_have_copies: bool,
-    /// The largest ratio of a residual to its tolerance.
-    excess: f64,
 }
 
 impl Search<'_> {
@@ -73,82 +72,93 @@ impl Search<'_> {
         let Operator { size, block_size: block, cost: product, .. } = *self.operator;
         let dimension = krylov.room();
         let (mut steps, mut next_check) = (0, FEWEST_STEPS);
+        self.job.begin("Lanczos iteration", 0);
         while steps < 50 * size {
-            self.job.begin("Lanczos iteration", 0);
             while steps < next_check && krylov.room() > 0 {
                 krylov.step(random)?;
                 steps += 1;
             }
-            let ritz = krylov.ritz()?;
-            let assessment = assess(&ritz, goal, block, krylov.room() == 0);
-            if let Some(Assessment { keep, may_have_copies, excess: ..=1.0 }) = assessment {
-                self.spent += cost::steps(size, block, product, 0.0, steps as f64);
-                return Ok(Some((krylov.pairs(&ritz, keep)?, may_have_copies)));
+            let (ritz, done) = (krylov.ritz()?, steps as f64);
+            let values = &ritz.values;
+            let mut count = expected_count(values, goal, dimension);
+            let mut at_best = cost::usual_steps(count, block, goal.aim).max(done + 1.0);
+            if let Some(target) = Target::of(values, goal, block, krylov.room() == 0) {
+                let pairs = krylov.coordinates(&ritz, target.keep.max(1))?;
+                let excess = target.excess(goal, values, &krylov.residuals(&pairs));
+                if excess <= 1.0 {
+                    self.spent += cost::steps(size, block, product, 0.0, done);
+                    return Ok(Some((krylov.pairs(&pairs, target.keep)?, target.may_have_copies)));
+                }
+                count = count.min(pairs.values.len());
+                if count + block < values.len() {
+                    let by_bound = excess.ln() / convergence_rate(values, count, block);
+                    // Convergence speeds up as it goes, which the bound leaves out.
+                    at_best = done + by_bound.min(excess.ln()).max(0.6 * by_bound);
+                }
             }
 
-            let values = &ritz.pairs.values;
-            let count = assessment.as_ref().map_or(usize::MAX, |assessment| assessment.keep.max(1));
-            let count = count.min(expected_count(values, goal, dimension));
-            let done = steps as f64;
-            let at_best = match assessment {
-                Some(Assessment { excess, .. }) if count + block < values.len() => {
-                    done + excess.ln() / convergence_rate(values, count, block)
-                }
-                _ => cost::usual_steps(count, block, goal.aim).max(done + 1.0),
-            };
             let in_noise = reaches_noise(values, count, goal.trace, dimension);
             let likely = if in_noise {
                 at_best.max(cost::steps_in_noise(size, count, block, goal.aim))
             } else {
                 at_best
             };
-            if crate::kernel::sizes::tune("DBG",0)>0 {eprintln!("size {size} steps {steps} len {} count {count} best {at_best:.1} likely {likely:.1} noise {in_noise} cost {:.1} alt {:.1} excess {:?}",krylov.len(),cost::steps(size, block, product, done, likely)/1e6,self.alternative/1e6,assessment.as_ref().map(|a|a.excess));}
-let spent = self.spent + cost::steps(size, block, product, 0.0, done);
-            if cost::steps(size, block, product, done, likely) > self.alternative
-                || spent > 2.0 * self.alternative
+            let alternative = (self.alternative)(count);
+            let spent = self.spent + cost::steps(size, block, product, 0.0, done);
+            if crate::kernel::sizes::tune("DBG", 0) > 0 {
+                eprintln!(
+                    "size {size} steps {steps} count {count} best {at_best:.1} likely {likely:.1} noise {in_noise} cost {:.1} alt {:.1}",
+                    cost::steps(size, block, product, done, likely) / 1e6,
+                    alternative / 1e6
+                );
+            }
+            if cost::steps(size, block, product, done, likely) > alternative
+                || spent > 2.0 * alternative
             {
                 return Ok(None);
             }
 
             // A check is a dense eigenproblem, so it is made at every step only while it is cheap.
-            let affordable = (4.0 * cost::dense(krylov.len()) / product).ceil();
-            let wait = (at_best - done).min(affordable).min(done);
-            next_check = steps + (wait.ceil() as usize).max(1);
+            let affordable = 10.0 * cost::dense(krylov.len(), count) / product;
             let capacity = 3 * count + 64 * block;
+            let wait = (at_best - done).min(affordable).min(2.0 * done).ceil() as usize;
+            next_check = steps + wait.clamp(1, capacity / (2 * block));
             if krylov.len() >= capacity && krylov.room() > capacity / 4 {
                 krylov.shrink(&ritz, capacity / 2)?;
             }
-            next_check = next_check.min(steps + capacity.div_ceil(2 * block));
         }
         Err(Error::NoConvergence)
     }
 }
 
-fn assess(ritz: &Ritz, goal: &Goal, block: usize, is_exact: bool) -> Option<Assessment> {
-    let values = &ritz.pairs.values;
-    let count = goal.count(values).or(is_exact.then_some(values.len()))?;
-    let norm = largest_magnitude(values);
-    let settled = goal.settled(values, count);
-    // A block finds at most its own size in copies of one eigenvalue. If it found that many, the
-    // smaller values after them may be in the place of more copies.
-    let fills_block = |run: &[f64]| {
-        let near = 10.0 * goal.tolerance(run[0], norm);
-        run[0] - run[block - 1] <= near && run[0] - values[count - 1] > near / 10.0
-    };
-    let repeated =
-        values[..settled].windows(block).position(fills_block).map(|start| start + block);
-    let repeated = repeated.filter(|&end| end < count && !is_exact);
-    let keep = repeated.unwrap_or(settled);
-    let excess = values.iter().zip(&ritz.residuals).take(keep.max(1)).map(|(&value, &residual)| {
-        // Pairs that the search goes on without must be right to rounding.
-        let tolerance = goal.tolerance(if keep < count { 0.0 } else { value }, norm);
-        if residual <= tolerance { 0.0 } else { residual / tolerance }
-    });
-    Some(Assessment {
-        keep,
-        may_have_copies: repeated.is_some(),
-        excess: excess.fold(0.0, f64::max),
-    })
+impl Target {
+    /// `None` while the values are too few for the goal.
+    fn of(values: &[f64], goal: &Goal, block: usize, is_exact: bool) -> Option<Self> {
+        let count = goal.count(values).or(is_exact.then_some(values.len()))?;
+        let (settled, norm) = (goal.settled(values, count), largest_magnitude(values));
+        // A block finds at most its own size in copies of one eigenvalue. If it found that
+        // many, the smaller values after them may be in the place of more copies.
+        let fills_block = |run: &[f64]| {
+            let tolerance = goal.tolerance(run[0], norm);
+            run[0] - run[block - 1] <= 10.0 * tolerance && run[0] - values[count - 1] > tolerance
+        };
+        let repeated =
+            values[..settled].windows(block).position(fills_block).map(|start| start + block);
+        let repeated = repeated.filter(|&end| end < count && !is_exact);
+        let keep = repeated.unwrap_or(settled);
+        Some(Self { keep, is_partial: keep < count, may_have_copies: repeated.is_some() })
+    }
+
+    /// The largest ratio of a residual to its tolerance.
+    fn excess(&self, goal: &Goal, values: &[f64], residuals: &[f64]) -> f64 {
+        let norm = largest_magnitude(values);
+        let ratios = values.iter().zip(residuals).map(|(&value, &residual)| {
+            // Pairs that the search goes on without must be right to rounding.
+            let tolerance = goal.tolerance(if self.is_partial { 0.0 } else { value }, norm);
+            if residual <= tolerance { 0.0 } else { residual / tolerance }
+        });
+        ratios.fold(0.0, f64::max)
+    }
 }
 
 /// The leading Ritz values that are already near their eigenvalues.
@@ -164,7 +174,9 @@ fn expected_count(values: &[f64], goal: &Goal, dimension: usize) -> usize {
         return count;
     }
     let (len, last, sum) = (known.len() as f64, known[known.len() - 1], known.iter().sum::<f64>());
-    let sum_until = |count: usize, power: f64| sum + last * len * ((count as f64 / len).powf(power) - 1.0) / power;
+    let sum_until = |count: usize, power: f64| {
+        sum + last * len * ((count as f64 / len).powf(power) - 1.0) / power
+    };
     let (mut low, mut high) = (-5.0, 1.0001);
     for _ in 0..20 {
         let middle = (low + high) / 2.0;

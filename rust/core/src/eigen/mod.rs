@@ -5,6 +5,7 @@ pub(crate) mod dense;
 mod goal;
 mod krylov;
 pub(crate) mod lanczos;
+mod tridiagonal;
 
 pub(crate) use goal::{Goal, Wanted};
 use nalgebra::DMatrix;
@@ -74,7 +75,7 @@ pub(crate) fn leading(
     random: &mut fastrand::Rng,
 ) -> Result<Eigen> {
     let size = matrix.nrows();
-    let alternative = cost::dense(size);
+    let alternative = |count| cost::dense(size, count);
     let operator = lanczos::Operator {
         size,
         block_size: BUNDLE,
@@ -82,17 +83,24 @@ pub(crate) fn leading(
         apply: &|block| {
             let mut product = zero_matrix(size, block.ncols())?;
             // A symmetric matrix's transpose has its rows, which threads share out, contiguous.
-            add_product(job, view_mut(&mut product), 1.0, columns(matrix.as_slice(), size).transpose(), block)?;
+            add_product(
+                job,
+                view_mut(&mut product),
+                1.0,
+                columns(matrix.as_slice(), size).transpose(),
+                block,
+            )?;
             Ok(product)
         },
     };
     let none = Eigen::none(size);
-    if cost::lanczos(size, BUNDLE, operator.cost, goal.likely_count(), goal.aim) < alternative
-        && let Some(eigen) = lanczos::leading(job, &operator, goal, &none, alternative, random)?
+    if cost::lanczos(size, BUNDLE, operator.cost, goal.likely_count(), goal.aim)
+        < alternative(goal.likely_count())
+        && let Some(eigen) = lanczos::leading(job, &operator, goal, &none, &alternative, random)?
     {
         return Ok(eigen);
     }
-    dense::leading(job, matrix, |values| goal.settled(values, goal.count(values).unwrap_or(size)))
+    dense::leading(job, matrix, goal)
 }
 
 #[cfg(test)]

@@ -35,7 +35,8 @@ impl Ahead {
     pub(super) fn share(&mut self, work: usize, turns: usize) -> (usize, usize) {
         let mut bytes = (work * self.lines_per_work).div_ceil(1 << 16) * LINE_BYTES;
         while self.runs_left > 0 {
-            let (start, left) = (self.run.wrapping_add(self.offset), self.run_bytes.saturating_sub(self.offset));
+            let (start, left) =
+                (self.run.wrapping_add(self.offset), self.run_bytes.saturating_sub(self.offset));
             if bytes <= left.min(turns * LINE_BYTES) {
                 self.offset += bytes;
                 return (start, bytes.div_ceil(turns));

@@ -42,7 +42,12 @@ impl<'a, T: Real> Cells<'a, T> {
 
     pub fn ahead(&self) -> Ahead {
         let bytes = size_of::<T>();
-        Ahead::new(self.cells.as_ptr().cast(), self.length * bytes, (self.stride * bytes) as isize, self.lines)
+        Ahead::new(
+            self.cells.as_ptr().cast(),
+            self.length * bytes,
+            (self.stride * bytes) as isize,
+            self.lines,
+        )
     }
 
     pub fn part(self, rows: Range<usize>, columns: Range<usize>) -> Self {
@@ -62,7 +67,14 @@ pub enum Store {
 }
 
 /// `left * right`, with `right` taken from its row `first` on.
-pub fn product<T: Real>(out: &mut Panel<T>, store: Store, left: Cells<T>, right: &Panel<T>, first: usize, ahead: &mut Ahead) {
+pub fn product<T: Real>(
+    out: &mut Panel<T>,
+    store: Store,
+    left: Cells<T>,
+    right: &Panel<T>,
+    first: usize,
+    ahead: &mut Ahead,
+) {
     let (rows, depth) = left.shape();
     let (add, first_out) = match store {
         Store::Add(row) => (true, row),
@@ -178,8 +190,10 @@ impl<T: Real, const TRANSPOSED: bool> Tiles<'_, T, TRANSPOSED> {
         while row < self.0.rows {
             row += match self.0.rows - row {
                 // Contiguous rows are cheap to address, so a narrow tile can use every register.
-24.. if TRANSPOSED && 25 * VECTORS < S::REGISTER_COUNT => self.tile::<S, 24, VECTORS>(simd, row, column),
-8.. if 9 * VECTORS < S::REGISTER_COUNT => {
+                24.. if TRANSPOSED && 25 * VECTORS < S::REGISTER_COUNT => {
+                    self.tile::<S, 24, VECTORS>(simd, row, column)
+                }
+                8.. if 9 * VECTORS < S::REGISTER_COUNT => {
                     self.tile::<S, 8, VECTORS>(simd, row, column)
                 }
                 4.. => self.tile::<S, 4, VECTORS>(simd, row, column),
@@ -201,7 +215,8 @@ impl<T: Real, const TRANSPOSED: bool> Tiles<'_, T, TRANSPOSED> {
         let [left_stride, right_stride, out_stride] = self.0.strides;
         let (row_step, term_step) = if TRANSPOSED { (1, left_stride) } else { (left_stride, 1) };
         let width = VECTORS * lanes;
-        let left = &self.0.left[row * row_step..][..=(ROWS - 1) * row_step + (depth - 1) * term_step];
+        let left =
+            &self.0.left[row * row_step..][..=(ROWS - 1) * row_step + (depth - 1) * term_step];
         let right = &self.0.right[column..][..(depth - 1) * right_stride + width];
         let out = &mut self.0.out[row * out_stride + column..][..(ROWS - 1) * out_stride + width];
         let (fetched, fetch_step) = self.0.ahead.share(ROWS * width * depth, depth);

@@ -7,8 +7,8 @@ use faer::MatMut;
 use nalgebra::DMatrix;
 
 use super::products::project_rows;
-use super::weights::Weights;
 use super::sum::Sum;
+use super::weights::Weights;
 use crate::Result;
 use crate::algebra::{mirror_upper, view, view_mut};
 use crate::data::{Data, Dense, Preparation, Side, View};

@@ -2,6 +2,7 @@
 //! the shape and the thread count, and merges in a fixed order, so results repeat to the bit.
 
 mod gram;
+mod orthonormal;
 mod prepared;
 mod products;
 mod statistics;
@@ -9,7 +10,8 @@ mod sum;
 mod weights;
 
 pub use gram::{GramSum, projected_gram};
+pub use orthonormal::orthonormalise;
 pub use prepared::Prepared;
 pub use products::{copy_out, project, projection_errors};
-pub use weights::Weights;
 pub use statistics::{sample_means, summarise};
+pub use weights::Weights;

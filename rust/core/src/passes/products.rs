@@ -11,7 +11,9 @@ use super::weights::Weights;
 use crate::Result;
 use crate::algebra::{dot, row_chunks, view_mut};
 use crate::data::{Reader, View};
-use crate::kernel::sizes::{CROSSING_DEPTH, CROSSING_ROWS, PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS, READ_COST};
+use crate::kernel::sizes::{
+    CROSSING_DEPTH, CROSSING_ROWS, PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS, READ_COST,
+};
 use crate::kernel::tile::{Cells, Store, product};
 use crate::kernel::{Ahead, Panel, Real, vectorized};
 use crate::runtime::memory::zero_matrix;
@@ -25,7 +27,8 @@ fn panel_rows<T>(view: &View<T>, columns: usize, vectors: usize) -> usize {
     // More rows share each fetch of large weights, and make longer runs of a crossed line.
     let fewest = if view.crosses_lines || vectors > 32 { 64 } else { 16 };
     let most = if view.crosses_lines { CROSSING_ROWS } else { PANEL_ROWS };
-    let fitting = PANEL_BYTES * if view.crosses_lines { 2 } else { 1 } / (columns.max(vectors) * size_of::<T>());
+    let fitting = PANEL_BYTES * if view.crosses_lines { 2 } else { 1 }
+        / (columns.max(vectors) * size_of::<T>());
     let affordable = (128 * PANEL_BYTES / (columns.max(vectors) * size_of::<T>())).max(1);
     (fitting.clamp(fewest, most) / 8 * 8).min(affordable).min(view.rows)
 }
@@ -80,12 +83,23 @@ impl<'a, T: Real> Scorer<'a, T> {
 }
 
 /// Writes `view * weights`, after `finish`, to `out`. Returns whether all of it is finite.
-pub fn project<T: Real, O: Real>(job: &Job, weights: &Weights<T>, out: MatMut<O>, finish: Finish<T>) -> Result<bool> {
+pub fn project<T: Real, O: Real>(
+    job: &Job,
+    weights: &Weights<T>,
+    out: MatMut<O>,
+    finish: Finish<T>,
+) -> Result<bool> {
     job.begin("projecting", out.nrows());
     project_rows(job, weights, 0, out, finish)
 }
 
-pub(super) fn project_rows<T: Real, O: Real>(job: &Job, weights: &Weights<T>, first_row: usize, out: MatMut<O>, finish: Finish<T>) -> Result<bool> {
+pub(super) fn project_rows<T: Real, O: Real>(
+    job: &Job,
+    weights: &Weights<T>,
+    first_row: usize,
+    out: MatMut<O>,
+    finish: Finish<T>,
+) -> Result<bool> {
     let (view, vectors) = (weights.view, weights.panel.columns());
     let work_per_row = view.columns * (vectors + READ_COST) + vectors * READ_COST;
     let threads = job.threads_for(out.nrows().saturating_mul(work_per_row));
@@ -96,7 +110,10 @@ pub(super) fn project_rows<T: Real, O: Real>(job: &Job, weights: &Weights<T>, fi
         for panel in pieces(rows.clone(), scorer.height) {
             scorer.score(&panel, 0);
             finish(panel.start, &mut scorer.scores);
-            finite &= write_out(&scorer.scores, out.rb_mut().subrows_mut(panel.start - rows.start, panel.len()));
+            finite &= write_out(
+                &scorer.scores,
+                out.rb_mut().subrows_mut(panel.start - rows.start, panel.len()),
+            );
             pace.advance(panel.len())?;
         }
         Ok(finite)
@@ -165,7 +182,11 @@ fn write_out<T: Real, O: Real>(panel: &Panel<T>, mut out: MatMut<O>) -> bool {
 }
 
 /// `view' * view * block`, with both products done while a panel is in cache.
-pub(super) fn normal_product<T: Real>(job: &Job, view: View<T>, block: MatRef<f64>) -> Result<DMatrix<f64>> {
+pub(super) fn normal_product<T: Real>(
+    job: &Job,
+    view: View<T>,
+    block: MatRef<f64>,
+) -> Result<DMatrix<f64>> {
     let (size, vectors) = block.shape();
     let weights = Weights::new(view, block, |_, _| 1.0)?;
     let work_per_row = size * (2 * vectors + READ_COST);
@@ -174,8 +195,10 @@ pub(super) fn normal_product<T: Real>(job: &Job, view: View<T>, block: MatRef<f6
     let in_pieces = view.crosses_lines && view.deferred().is_some();
     let width = if in_pieces { panel_columns(&view, vectors) } else { size };
     let shares = job.map(threads, parts(view.rows, threads, 8), |rows| {
-        let (mut scorer, mut pace) = (Scorer::new(&weights, width, rows.end)?, job.pace(work_per_row));
-        let (mut sum, mut centre_sum) = (Sum::new(Panel::row_major(size, vectors)?), Sum::new(Panel::row_major(1, vectors)?));
+        let (mut scorer, mut pace) =
+            (Scorer::new(&weights, width, rows.end)?, job.pace(work_per_row));
+        let (mut sum, mut centre_sum) =
+            (Sum::new(Panel::row_major(size, vectors)?), Sum::new(Panel::row_major(1, vectors)?));
         for panel in pieces(rows, scorer.height) {
             let mut ahead = scorer.score(&panel, 1);
             weights.prepare_return(panel.start, &mut scorer.scores, centre_sum.next_term()?);
@@ -224,8 +247,22 @@ pub fn projection_errors(
             for (rows, errors) in pieces(rows, height).zip(errors.chunks_mut(height)) {
                 packer.pack(&mut panel, &rows, &(0..size));
                 total += (0..rows.len()).map(|row| squared_length(panel.row(row))).sum::<f64>();
-                product(&mut scores, Store::Replace, Cells::of(&panel), &forth, 0, &mut Ahead::default());
-                product(&mut panel, Store::Add(0), Cells::of(&scores), &back, 0, &mut Ahead::default());
+                product(
+                    &mut scores,
+                    Store::Replace,
+                    Cells::of(&panel),
+                    &forth,
+                    0,
+                    &mut Ahead::default(),
+                );
+                product(
+                    &mut panel,
+                    Store::Add(0),
+                    Cells::of(&scores),
+                    &back,
+                    0,
+                    &mut Ahead::default(),
+                );
                 for (row, error) in errors.iter_mut().enumerate() {
                     *error = squared_length(panel.row(row));
                 }

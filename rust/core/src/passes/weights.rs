@@ -24,21 +24,34 @@ pub struct Weights<'a, T> {
 
 impl<'a, T: Real> Weights<'a, T> {
     /// Each cell of `matrix` times `gain(row, column)`.
-    pub fn new(view: View<'a, T>, matrix: MatRef<f64>, gain: impl Fn(usize, usize) -> f64) -> Result<Self> {
+    pub fn new(
+        view: View<'a, T>,
+        matrix: MatRef<f64>,
+        gain: impl Fn(usize, usize) -> f64,
+    ) -> Result<Self> {
         let of_columns = view.deferred().filter(|_| view.side == Side::Columns);
-        let panel = Panel::<T>::of(matrix, |row, column| gain(row, column) * terms(of_columns, row).1)?;
+        let panel =
+            Panel::<T>::of(matrix, |row, column| gain(row, column) * terms(of_columns, row).1)?;
         let centre_scores = view.deferred().map(|_| {
             let mut sums = vec![0.0; matrix.ncols()];
             for strip in panel.strips() {
                 let rows = panel.at(0, strip.start).chunks(panel.width()).take(matrix.nrows());
                 for (row, weights) in rows.enumerate() {
                     let centre = terms(of_columns, row).0;
-                    sums[strip.clone()].iter_mut().zip(weights).for_each(|(sum, weight)| *sum -= centre * weight.widen());
+                    sums[strip.clone()]
+                        .iter_mut()
+                        .zip(weights)
+                        .for_each(|(sum, weight)| *sum -= centre * weight.widen());
                 }
             }
             Panel::of(MatRef::from_row_major_slice(&sums, 1, sums.len()), |_, _| 1.0)
         });
-        Ok(Self { view, panel, centre_scores: centre_scores.transpose()?, ones: vec![T::one(); view.rows.min(CROSSING_ROWS)] })
+        Ok(Self {
+            view,
+            panel,
+            centre_scores: centre_scores.transpose()?,
+            ones: vec![T::one(); view.rows.min(CROSSING_ROWS)],
+        })
     }
 
     /// Turns the products of the cells of some rows into those of the view.
@@ -52,7 +65,12 @@ impl<'a, T: Real> Weights<'a, T> {
 
     /// Readies `scores` to be multiplied by the transposed cells, and adds to `centre_sum`
     /// what [`Self::prepare_sum`] needs.
-    pub(super) fn prepare_return(&self, first: usize, scores: &mut Panel<T>, centre_sum: &mut Panel<T>) {
+    pub(super) fn prepare_return(
+        &self,
+        first: usize,
+        scores: &mut Panel<T>,
+        centre_sum: &mut Panel<T>,
+    ) {
         if self.centre_scores.is_some() {
             self.apply_row_factors(first, scores);
             let centres = self.row_centres(first, scores.rows()).transpose();
@@ -74,13 +92,17 @@ impl<'a, T: Real> Weights<'a, T> {
     }
 
     fn row_centres(&self, first: usize, rows: usize) -> Cells<'_, T> {
-        Cells::column(&self.of_rows().map_or(&self.ones[..], |recipe| &recipe.shift[first..])[..rows])
+        Cells::column(
+            &self.of_rows().map_or(&self.ones[..], |recipe| &recipe.shift[first..])[..rows],
+        )
     }
 
     fn apply_row_factors(&self, first: usize, scores: &mut Panel<T>) {
         let Some(recipe) = self.of_rows() else { return };
         let (rows, columns, width) = (scores.rows(), scores.columns(), scores.width());
-        for (row, &factor) in scores.at_mut(0, 0).chunks_mut(width).zip(&recipe.factor[first..first + rows]) {
+        for (row, &factor) in
+            scores.at_mut(0, 0).chunks_mut(width).zip(&recipe.factor[first..first + rows])
+        {
             row[..columns].iter_mut().for_each(|score| *score = *score * factor);
         }
     }
@@ -88,5 +110,7 @@ impl<'a, T: Real> Weights<'a, T> {
 
 /// The centre and the factor at `index`.
 fn terms<T: Real>(recipe: Option<&Recipe<T>>, index: usize) -> (f64, f64) {
-    recipe.map_or((1.0, 1.0), |recipe| (recipe.shift[index].widen() + recipe.residual[index].widen(), recipe.factor[index].widen()))
+    recipe.map_or((1.0, 1.0), |recipe| {
+        (recipe.shift[index].widen() + recipe.residual[index].widen(), recipe.factor[index].widen())
+    })
 }

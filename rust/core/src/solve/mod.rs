@@ -15,6 +15,7 @@ pub use scaling::Scale;
 use self::scaling::Scaled;
 use crate::data::{Data, Means, Precision, RowCentred};
 use crate::eigen::Eigen;
+use crate::eigen::dense::Reduced;
 use crate::error::require;
 use crate::moments::Columns;
 use crate::runtime::Job;
@@ -83,6 +84,7 @@ pub fn fit(job: &Job, data: &dyn Data, settings: &Settings) -> Result<Model> {
 fn fit_columns(job: &Job, data: &dyn Data, settings: &Settings) -> Result<Model> {
     for allowed in [plan::cheapest_arithmetic(data), Precision::Double] {
         let plan = plan::Plan::new(job, data, settings, allowed)?;
+        let allowed = plan.arithmetic;
         let (scaled, formed) =
             Scaled::of(job, data, settings, plan.route == Route::Covariance, allowed)?;
         let mut random = Rng::with_seed(settings.seed);
@@ -118,18 +120,19 @@ pub fn fit_covariance(
     require((0..size).all(is_possible), indefinite)?;
     let scaled = Scaled::of_variances(variances.as_slice(), settings.scale)?;
     let matrix = scaled.prepare_scatter(covariance);
-    let mut smallest = 0.0;
     let mut found = Eigen::none(0);
     if !matrix.is_empty() {
         let goal = scaled.goal(settings.keep, matrix.nrows());
         job.begin("eigendecomposition", 0);
-        found = crate::eigen::dense::leading(job, matrix, |values| {
-            smallest = values[values.len() - 1] / values[0];
-            let count = goal.count(values).unwrap_or(values.len());
-            values[..count].iter().take_while(|&&value| value > 5e-14 * values[0]).count()
-        })?;
+        let reduced = Reduced::of(job, matrix)?;
+        let mut values = reduced.values(job, |_| false)?;
+        let (largest, rounding) =
+            (values[0], if precision == Precision::Single { 1e-5 } else { 1e-10 });
+        require(values[values.len() - 1] > -rounding * largest, indefinite)?;
+        values.truncate(goal.count(&values).unwrap_or(values.len()));
+        values.retain(|&value| value > 5e-14 * largest);
+        found = Eigen { vectors: reduced.vectors(job, &values)?, values };
     }
-    require(smallest > if precision == Precision::Single { -1e-5 } else { -1e-10 }, indefinite)?;
     let count = settings.keep.count(size, found.values.len());
     let vectors = scaled.widen(found.vectors, count)?;
     let mut random = Rng::with_seed(settings.seed);

@@ -8,10 +8,15 @@ use crate::kernel::sparse::BUNDLE;
 use crate::runtime::Job;
 use crate::runtime::memory::reserve;
 
-/// Bringing one byte in from memory and preparing it, on one thread.
-const READ_BYTE: f64 = 1.0 / 30.0;
+/// Costs for each float64 cell, on one thread: packing it, and both products with a block.
+const DENSE_PACKING: f64 = 0.35;
+const SPARSE_PACKING: f64 = 1.2;
+const DENSE_PASS: f64 = 0.45;
 /// Both products of one stored cell of a sparse matrix with a block.
 const SPARSE_ENTRY: f64 = 1.0;
+/// Lanczos is tried even if it looks this much dearer, since a steep spectrum makes it several
+/// times cheaper, and a few passes show whether there is one.
+const OPTIMISM: f64 = 0.75;
 /// Up to this many columns the covariance matrix is small, however few the rows.
 const FEW_COLUMNS: usize = 64;
 
@@ -19,9 +24,11 @@ const FEW_COLUMNS: usize = 64;
 pub struct Plan {
     pub route: Route,
     pub side: Side,
-    /// The cost of one Lanczos pass over the data, and of the route that can take over.
+    pub arithmetic: Precision,
+    /// The cost of one Lanczos pass over the data.
     pub pass: f64,
-    pub direct: f64,
+    /// The cost of forming the matrix instead; infinite if Lanczos may not give way.
+    pub forming: f64,
 }
 
 /// Float32 products pay only where arithmetic, not reading, takes the time.
@@ -62,23 +69,29 @@ impl Plan {
         let (block, aim) = (BUNDLE * narrowing, aim(data.precision()));
         let cells = rows as f64 * columns as f64;
         let threads = job.threads_for(cells as usize * 32) as f64;
-        let per_cell = |multiply_adds: f64| {
-            cells * (multiply_adds * MULTIPLY_ADD + 8.0 * READ_BYTE) / narrowing as f64 / threads
+        let per_cell = |cost: f64| cells * cost / narrowing as f64 / threads;
+        let (pass, packing) = match data.stored() {
+            Some(entries) => {
+                (SPARSE_ENTRY * (entries + 10 * (rows + columns)) as f64 / threads, SPARSE_PACKING)
+            }
+            None => (per_cell(DENSE_PASS), DENSE_PACKING),
         };
-        let pass = match data.stored() {
-            Some(entries) => (entries + 10 * (rows + columns)) as f64 * SPARSE_ENTRY / threads,
-            None => per_cell(2.0 * block as f64),
-        };
-        let eigen = cost::lanczos(size, BUNDLE, cost::formed_product(job, size), count, aim)
-            .min(cost::dense(size));
-        let direct = per_cell(size as f64 / 2.0) + eigen;
-        let lanczos = per_cell(0.0).min(pass) + cost::lanczos(size, block, pass, count, aim);
-        let prefers_lanczos = lanczos < direct && size > FEW_COLUMNS;
+        let forming = per_cell(size as f64 / 2.0 * MULTIPLY_ADD + packing);
+        let eigen = cost::formed(job, size, count, aim);
+        // Dense data alone gives its statistics and its covariance in one pass.
+        let statistics =
+            if side == Side::Columns && data.stored().is_none() { per_cell(packing) } else { 0.0 };
+        let lanczos = statistics + OPTIMISM * cost::lanczos(size, block, pass, count, aim);
+        let prefers_lanczos = lanczos < forming + eigen && size > FEW_COLUMNS;
         let route = settings.route.unwrap_or(if prefers_lanczos { Route::Lanczos } else { formed });
+        // Float32 may prove too coarse, and then all is done again: it must save more than that risks.
+        let arithmetic =
+            if route == Route::Lanczos || forming > eigen { arithmetic } else { Precision::Double };
 
+        let is_dense_solver = eigen >= cost::dense(size, count);
         let (size, count) = (size as f64, count as f64);
         let model = columns as f64 * (count + 24.0);
-        let eigen_squares = if eigen < cost::dense(size as usize) { 2.0 } else { 5.0 };
+        let eigen_squares = if is_dense_solver { 4.0 } else { 2.0 };
         let (for_direct, basis) =
             (eigen_squares * size * size, (4.0 * count + 40.0 * block as f64).min(size));
         reserve(
@@ -92,6 +105,12 @@ impl Plan {
         let can_give_way = route == Route::Lanczos
             && settings.route.is_none()
             && reserve(model + for_direct).is_ok();
-        Ok(Self { route, side, pass, direct: if can_give_way { direct } else { f64::INFINITY } })
+        Ok(Self {
+            route,
+            side,
+            arithmetic,
+            pass,
+            forming: if can_give_way { forming } else { f64::INFINITY },
+        })
     }
 }

@@ -13,7 +13,7 @@ use super::tail::Complement;
 use super::{Centre, Route, Settings};
 use crate::algebra::{dot, first_columns, scratch, view, view_mut};
 use crate::data::{Data, Precision, Preparation, Side, View};
-use crate::eigen::{self, Eigen, Goal, lanczos};
+use crate::eigen::{self, Eigen, Goal, cost, lanczos};
 use crate::passes::{Prepared, copy_out, projected_gram};
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
@@ -52,8 +52,8 @@ impl<'a> Problem<'a> {
             return Ok(prepared);
         }
         let may_defer = self.scaled.deferrable_centre().is_some();
-let preparation = Preparation { may_defer, ..self.scaled.preparation() };
-let prepared = Prepared::new(self.data, &preparation, self.scaled.arithmetic)?;
+        let preparation = Preparation { may_defer, ..self.scaled.preparation() };
+        let prepared = Prepared::new(self.data, &preparation, self.scaled.arithmetic)?;
         Ok(self.prepared.get_or_init(|| prepared))
     }
 
@@ -129,10 +129,12 @@ let prepared = Prepared::new(self.data, &preparation, self.scaled.arithmetic)?;
             Precision::Single => {
                 let rows = matrix.as_slice().chunks(matrix.nrows());
                 let longest_row = rows.map(|row| dot(row, row)).fold(0.0, f64::max).sqrt();
-                Goal { noise: 2.5e-7, least_noise: 4e-6 * longest_row, aim: 1e-6, ..goal }
+                Goal { noise: 2.5e-7, least_noise: 4e-6 * longest_row, ..goal }
             }
             Precision::Double => Goal { noise: 1.5e-14, ..goal },
         };
+        // Steps on a formed matrix are cheap, so they go on well past the promise.
+        let goal = Goal { aim: aim(self.data.precision()) / 20.0, ..goal };
         self.job.begin("eigendecomposition", 0);
         eigen::leading(self.job, matrix, &goal, random)
     }
@@ -181,11 +183,20 @@ let prepared = Prepared::new(self.data, &preparation, self.scaled.arithmetic)?;
         let (noise, rounding) = match goal.arithmetic {
             Precision::Single => (2.5e-7, 6e-8),
             // Sparse products sum a whole column in one level.
-            Precision::Double => ((f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14), 4e-15),
+            Precision::Double => {
+                ((f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14), 4e-15)
+            }
         };
         // The products round in proportion to all that they carry, whatever is taken out later.
-let goal = Goal { noise, noise_per_singular: rounding * carried.sqrt(), aim: aim(self.data.precision()), ..goal };
-        lanczos::leading(self.job, &operator, &goal, found, self.plan.direct, random)
+        let goal = Goal {
+            noise,
+            noise_per_singular: rounding * carried.sqrt(),
+            aim: aim(self.data.precision()),
+            ..goal
+        };
+        let direct =
+            |count| self.plan.forming + cost::formed(self.job, operator.size, count, goal.aim);
+        lanczos::leading(self.job, &operator, &goal, found, &direct, random)
     }
 
     /// A singular value decomposition of a prepared copy of the data.

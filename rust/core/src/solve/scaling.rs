@@ -80,7 +80,8 @@ impl Scaled {
             means,
             squares: variances.to_vec(),
             range: deviations.clone(),
-            magnitude: deviations, has_missing: false,
+            magnitude: deviations,
+            has_missing: false,
         };
         Self::new(columns, true, scale, Precision::Double)
     }
@@ -91,12 +92,14 @@ impl Scaled {
         method: Scale,
         arithmetic: Precision,
     ) -> Result<Self> {
-        let Columns { rows, means, squares: mut variances, range, magnitude, has_missing } = columns;
+        let Columns { rows, means, squares: mut variances, range, magnitude, has_missing } =
+            columns;
         let spreads = if is_centred { &range } else { &magnitude };
         let widest = largest_magnitude(spreads);
         let mut scale = vec![1.0; spreads.len()];
         for (column, &spread) in spreads.iter().enumerate().filter(|&(_, &spread)| spread != 0.0) {
-            let about_mean = if is_centred { 0.0 } else { rows as f64 * means.high[column].powi(2) };
+            let about_mean =
+                if is_centred { 0.0 } else { rows as f64 * means.high[column].powi(2) };
             let variance = (variances[column] + about_mean).abs() / (rows - 1) as f64;
             // Unscaled, a column too narrow to measure is negligible beside one that is not.
             let must_be_measured = method != Scale::Nothing || spread == widest;
@@ -123,7 +126,18 @@ impl Scaled {
             *factor = if variance > 0.0 { unit / scale } else { 0.0 };
         }
         let varying = variances.iter().filter(|&&variance| variance > 0.0).count();
-        Ok(Self { rows, means, is_centred, has_missing, scale, variances, unit, factor, varying, arithmetic })
+        Ok(Self {
+            rows,
+            means,
+            is_centred,
+            has_missing,
+            scale,
+            variances,
+            unit,
+            factor,
+            varying,
+            arithmetic,
+        })
     }
 
     pub fn preparation(&self) -> Preparation<'_> {
@@ -139,11 +153,12 @@ impl Scaled {
     /// The sum of squares that centring takes out of the solvers' data, if it is so small
     /// beside what remains that products may subtract the centre afterwards.
     pub fn deferrable_centre(&self) -> Option<f64> {
-        let squares = self.means.high.iter().zip(&self.factor).map(|(mean, factor)| (mean * factor).powi(2));
+        let squares =
+            self.means.high.iter().zip(&self.factor).map(|(mean, factor)| (mean * factor).powi(2));
         let removed = if self.is_centred { self.rows as f64 * squares.sum::<f64>() } else { 0.0 };
         // A constant column has no weight, but its products can still overflow.
-let is_finite = largest_magnitude(&self.means.high) < 1e200;
-(removed <= 32.0 * self.trace() && is_finite).then_some(removed)
+        let is_finite = largest_magnitude(&self.means.high) < 1e200;
+        (removed <= 32.0 * self.trace() && is_finite).then_some(removed)
     }
 
     fn trace(&self) -> f64 {
