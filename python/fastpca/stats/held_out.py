@@ -17,6 +17,8 @@ from fastpca.stats.limits import spe_box
 
 _FOLDS = 20
 _ROWS_HELD_OUT = 2000
+# Fewer rows take fewer fits, where one fit is this many multiplications.
+_COSTLY_FIT, _ROWS_HELD_OUT_IF_COSTLY = 10**10, 200
 _SIGNIFICANCE = 0.01
 
 
@@ -25,7 +27,7 @@ def checked_spe_limit(
 ) -> float:
     """`limit`, unless it is NaN or held-out rows exceed it far too often: then their own limit."""
     n, p = len(values), int(np.count_nonzero(model.column_variance_))
-    # The gap, in standard deviations of SPE, is at most about p / (2 sqrt(n)).
+    # The gap, in standard deviations of SPE, is roughly p / (2 sqrt(n)) or less.
     if n < 3 or n > 10 * p**2 or model.n_components_ >= p:
         return limit
     errors = _held_out_errors(values, model)
@@ -43,8 +45,9 @@ def checked_spe_limit(
 
 def _held_out_errors(values: NDArray[Any], model: PCA) -> Floats:
     """The SPE of rows under the same analysis of the other rows, a twentieth at a time."""
-    n = len(values)
-    held = np.random.default_rng(0).permutation(n)[:_ROWS_HELD_OUT]
+    n, is_costly = len(values), values.size * min(values.shape) > _COSTLY_FIT
+    order = np.random.default_rng(0).permutation(n)
+    held = order[: _ROWS_HELD_OUT_IF_COSTLY if is_costly else _ROWS_HELD_OUT]
     errors = []
     for fold in np.array_split(held, min(len(held), math.ceil(_FOLDS * len(held) / n))):
         count = min(model.n_components_, n - len(fold) - 1)
