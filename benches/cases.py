@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import sparse
+
 from cache import Arrays, cached
 from datasets import Matrix, bundled, fashion_mnist, log_counts, power_law, secom
-from scipy import sparse
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+
 import numpy_peer
 from cases import Case
 from datasets import Matrix
 from exactness import Answer
-from scipy import sparse
 
 # A covariance matrix with more columns than this takes minutes to decompose, if it fits at all.
 MOST_COVARIANCE_COLUMNS = 10_000

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import eigsh
+
 from cache import Arrays, cached
 from cases import Case
 from datasets import Matrix
-from scipy import sparse
-from scipy.sparse.linalg import eigsh
 
 CHECKED_ROWS = 100
 

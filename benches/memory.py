@@ -6,10 +6,11 @@ The exit status is 1 if one takes more.
 import sys
 from functools import partial
 
-import measure
 import numpy as np
-from cases import CASES
 from scipy import sparse
+
+import measure
+from cases import CASES
 
 # A case of the race, whether to store it by columns, and the options that differ from the race's.
 FITS: list[tuple[str, bool, dict[str, object]]] = [

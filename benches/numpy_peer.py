@@ -9,12 +9,13 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from cases import Case
-from datasets import Matrix
-from exactness import Answer, tolerance
 from scipy import linalg, sparse
 from scipy.linalg import get_blas_funcs
 from scipy.sparse.linalg import LinearOperator, eigsh
+
+from cases import Case
+from datasets import Matrix
+from exactness import Answer, tolerance
 
 Eigenpairs = tuple[np.ndarray, np.ndarray]
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-import measure
 import numpy as np
+
+import measure
 from datasets import Matrix, log_counts, with_variances
 
 ROUTES = ("covariance_eigh", "gram", "lanczos", "full")

@@ -1,8 +1,9 @@
 """Fits that are held to the accuracy promise, on one route or on all."""
 
+from scipy import sparse
+
 from fastpca import PCA
 from oracle import Truth
-from scipy import sparse
 
 ROUTES = ["auto", "covariance_eigh", "gram", "lanczos", "full"]
 # Forcing a route to decompose a larger matrix than this takes too long for a test.

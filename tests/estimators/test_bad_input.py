@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+
 from checked_fits import ROUTES
 from fastpca import PCA, KernelPCA
 from matrices import blob, gaussian
-from numpy.testing import assert_array_equal
 
 BAD_CELLS = [(np.inf, "infinity"), (-np.inf, "infinity"), (np.nan, r"missing value \(NaN\)")]
 both_estimators = pytest.mark.parametrize("estimator", [PCA, KernelPCA])

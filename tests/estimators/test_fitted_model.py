@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
 from checked_fits import checked_fits
 from fastpca import PCA
 from matrices import blob, decaying, gaussian, with_holes
-from numpy.testing import assert_allclose, assert_array_equal
 from oracle import Truth
 
 SCALES = [False, True, "range", "max", "pareto"]

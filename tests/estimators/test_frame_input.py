@@ -5,9 +5,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from numpy.testing import assert_allclose
+
 from fastpca import PCA, KernelPCA
 from matrices import blob
-from numpy.testing import assert_allclose
 
 NAMES = ["width", "height", "depth", "mass"]
 DATA = blob(40, 4, 0) + 10

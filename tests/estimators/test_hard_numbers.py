@@ -5,10 +5,11 @@ Expected variances are those of the values as stored, to the six digits given.
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+
 from checked_fits import ROUTES, checked_fits, routes_for
 from fastpca import PCA
 from matrices import blob, decaying, gaussian, orthonormal, with_deviations, with_holes
-from numpy.testing import assert_allclose
 from oracle import Truth, promised
 
 KNOWN_VARIANCES = {

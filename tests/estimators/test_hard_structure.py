@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import hadamard
+
 from checked_fits import ROUTES, checked_fits
 from fastpca import PCA
 from matrices import blob, gaussian, orthonormal, with_deviations, with_holes
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.linalg import hadamard
 
 every_route = pytest.mark.parametrize("route", ROUTES)
 

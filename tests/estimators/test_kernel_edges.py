@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
+
 from checked_fits import checked_fits
 from matrices import as_type, decaying, gaussian, with_holes
-from scipy import sparse
 
 kernel_types = pytest.mark.parametrize("dtype", ["f8", "f4", "u1"])
 both_orders = pytest.mark.parametrize("order", ["C", "F"])

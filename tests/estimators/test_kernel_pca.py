@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from fastpca import PCA, KernelPCA
-from matrices import LAYOUTS, blob, decaying, gaussian
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition
+
+from fastpca import PCA, KernelPCA
+from matrices import LAYOUTS, blob, decaying, gaussian
 
 every_kernel = pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "cosine"])
 

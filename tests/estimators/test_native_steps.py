@@ -1,10 +1,11 @@
 """center, covariance, correlation and symmetric_eigen, against NumPy."""
 
-import fastpca
 import numpy as np
 import pytest
-from matrices import LAYOUTS, TYPES, as_type, blob, gaussian, orthonormal
 from numpy.testing import assert_allclose, assert_array_equal
+
+import fastpca
+from matrices import LAYOUTS, TYPES, as_type, blob, gaussian, orthonormal
 from oracle import Truth, output_type
 
 STEPS = [fastpca.center, fastpca.covariance, fastpca.correlation]

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from matrices import blob, gaussian, with_holes
 from numpy.testing import assert_allclose
-from oracle import Truth
 from scipy.linalg import hadamard
+
+from matrices import blob, gaussian, with_holes
+from oracle import Truth
 
 to_fractions = np.vectorize(Fraction, otypes=[object])
 

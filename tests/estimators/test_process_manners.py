@@ -4,11 +4,12 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from numpy.testing import assert_array_equal
+
 from checked_fits import ROUTES
 from fastpca import PCA
 from fresh_python import linux_only, run_python
 from matrices import decaying
-from numpy.testing import assert_array_equal
 
 THREAD_COUNT = """
 def thread_count():

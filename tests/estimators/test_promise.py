@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 import pytest
+
 from checked_fits import checked_fits
 from matrices import LAYOUTS, TYPES, as_type, gaussian, with_deviations, with_holes
 

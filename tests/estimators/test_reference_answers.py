@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
 from checked_fits import checked_fits, routes_for
 from fastpca import PCA
-from numpy.testing import assert_allclose, assert_array_equal
 
 SHIPPED = ["wine", "penguins"]
 NOT_SHIPPED = ["usarrests", "decathlon", "bfi", "tep_normal", "smith2d", "secom"]

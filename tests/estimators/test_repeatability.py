@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
 from checked_fits import checked_fits, routes_for
 from fastpca import PCA, KernelPCA
 from matrices import decaying, gaussian, with_holes
-from numpy.testing import assert_allclose, assert_array_equal
 from oracle import promised
-from scipy import sparse
 
 INPUTS = {
     "tall": lambda: decaying(30_011, 37, 0),

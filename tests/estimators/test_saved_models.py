@@ -1,13 +1,14 @@
 """save and load: exact, free of pickle, atomic, and wary of what they are given."""
 
-import fastpca
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
+
+import fastpca
 from fastpca import PCA, KernelPCA
 from fresh_python import linux_only, run_python
 from matrices import blob, with_holes
-from numpy.testing import assert_array_equal
 
 DATA = blob(40, 5, 0) + 1e9
 # Any text will do as a message, but there must be one.

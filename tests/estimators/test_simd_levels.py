@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from fastpca._fastpca import simd_levels
 from fresh_python import run_python
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from fastpca import PCA
-from matrices import decaying, gaussian, with_holes
 from numpy.testing import assert_allclose
 from sklearn import decomposition
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from fastpca import PCA
+from matrices import decaying, gaussian, with_holes
 
 ATTRIBUTES = [
     "components_",

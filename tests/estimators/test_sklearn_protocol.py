@@ -4,8 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from fastpca import PCA, KernelPCA
-from matrices import blob
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition
 from sklearn.base import clone
@@ -16,6 +14,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks, get_tags
 from sklearn.utils.validation import check_is_fitted
+
+from fastpca import PCA, KernelPCA
+from matrices import blob
 
 both_estimators = pytest.mark.parametrize("estimator", [PCA, KernelPCA])
 

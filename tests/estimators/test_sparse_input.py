@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
 from checked_fits import checked_fits
 from fastpca import PCA
 from matrices import gaussian
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 
 compressed = pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
 from checked_fits import checked_fits
 from fastpca import PCA
 from matrices import LAYOUTS, TYPES, as_type, blob
-from numpy.testing import assert_allclose, assert_array_equal
 from oracle import output_type, promised
 
 

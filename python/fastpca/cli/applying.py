@@ -149,7 +149,7 @@ def _variables(saved: Any) -> tuple[list[str], int]:
     if isinstance(saved, Monitor):
         return saved.variables, len(saved.variables)
     # Not feature_names_in_, which omits names that are numbers, such as wavelengths.
-    labels, count = saved._labels or (), saved.n_features_in_
+    labels, count = saved.column_labels_ or (), saved.n_features_in_
     return [] if labels == tuple(range(count)) else list(map(str, labels)), count
 
 

@@ -49,9 +49,10 @@ def read_archive(
 
 def _read_entries(file: Any) -> Arrays:
     with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        # `save` never compresses, so a small file cannot be made to fill the memory.
-        if sum(entry.file_size for entry in archive.zip.infolist()) > 1000 * file.seek(0, 2):
-            raise ValueError("it unpacks to over 1,000 times its size")
+        # `save` never compresses, so this refuses only a small file that would fill the memory.
+        entries = archive.zip.infolist() if archive.zip else []
+        if sum(entry.file_size for entry in entries) > 200 * file.seek(0, os.SEEK_END):
+            raise ValueError("it unpacks to over 200 times its size")
         return {name: np.asarray(archive[name]) for name in archive.files}
 
 
@@ -66,4 +67,4 @@ def read_array(arrays: Arrays, name: str, kind: str, shape: tuple[int | None, ..
         return array
     if not np.isfinite(array).all():
         raise ValueError(f"its entry {name!r} is not finite")
-    return np.require(array, np.float64, "CA")
+    return np.require(array, np.float64, ["C", "A"])

@@ -62,19 +62,22 @@ class Estimator(ABC, Generic[Fitted]):
             raise error(f"this {type(self).__name__} is not fitted yet: call fit first") from None
 
     @property
-    def _labels(self) -> Labels | None:
+    def column_labels_(self) -> Labels | None:
+        """The labels, text or numbers, that a frame's columns are matched by."""
         return self._fitted[1] if self._model else None
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         """The columns' names, if the model was fitted on a frame whose labels are all text."""
-        if self._labels is None or not all(isinstance(label, str) for label in self._labels):
+        if self.column_labels_ is None or not all(
+            isinstance(label, str) for label in self.column_labels_
+        ):
             raise AttributeError("the model was not fitted on columns with names")
-        return np.array(self._labels, dtype=object)
+        return np.array(self.column_labels_, dtype=object)
 
     def _matched(self, data: Any) -> Matrix:
         """New rows, with their columns in the model's order."""
-        matrix = as_matrix(data, self._labels)
+        matrix = as_matrix(data, self.column_labels_)
         if matrix.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {matrix.shape[1]} features, but {type(self).__name__} is expecting "
@@ -155,7 +158,11 @@ class Estimator(ABC, Generic[Fitted]):
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         output = vars(self).get("_sklearn_output_config", {}).get("transform")
-        settings = {"parameters": self.get_params(), "labels": self._labels, "output": output}
+        settings = {
+            "parameters": self.get_params(),
+            "labels": self.column_labels_,
+            "output": output,
+        }
         return {
             **self._model.to_arrays(),
             "settings": np.array(json.dumps(settings, default=_plain)),

@@ -89,7 +89,9 @@ def _pandas_cells(frame: Any, labels: Labels) -> tuple[NDArray[Any], list[int]]:
             raise _not_numeric(labels[dtypes.index(dtype)], dtype)
     if len(distinct) == 1 and isinstance(dtypes[0], np.dtype):
         return frame.to_numpy(), []
-    is_float32 = all(dtype.kind == "f" and dtype.itemsize == 4 for dtype in distinct)
+    is_float32 = all(
+        np.float32 in (dtype.type, getattr(dtype, "numpy_dtype", None)) for dtype in distinct
+    )
     cells = frame.to_numpy(np.float32 if is_float32 else np.float64, na_value=np.nan)
     return cells, [position for position, dtype in enumerate(dtypes) if dtype.kind in "iu"]
 

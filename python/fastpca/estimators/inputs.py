@@ -69,18 +69,22 @@ def _is_sparse(data: Any) -> bool:
     return module is not None and bool(module.issparse(data))
 
 
+def _packed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
+    return np.require(array, dtype, ["C", "A"])
+
+
 def _sparse_matrix(data: Any) -> Matrix:
     shape = _checked_shape(data.shape)
     if data.format not in ("csr", "csc"):
         data = data.tocsr() if shape[0] >= shape[1] else data.tocsc()
     index_type = np.int32 if data.indptr.dtype == data.indices.dtype == np.int32 else np.int64
-    indices = tuple(np.require(part, index_type, "CA") for part in (data.indptr, data.indices))
+    starts, indices = (_packed(part, index_type) for part in (data.indptr, data.indices))
     is_float32 = data.dtype.char == "f"
     values = data.data if is_float32 else real_cells(data.data, as_float64=True)
-    values = np.require(values, np.float32 if is_float32 else np.float64, "CA")
-    native = (shape, data.format == "csr", indices, values)
+    values = _packed(values, np.float32 if is_float32 else np.float64)
+    native = (shape, data.format == "csr", (starts, indices), values)
     if not _fastpca.is_canonical(native):
-        canonical = type(data)((values, *indices[::-1]), shape=shape, copy=True)
+        canonical = type(data)((values, indices, starts), shape=shape, copy=True)
         canonical.sum_duplicates()
         return _sparse_matrix(canonical)
     return Matrix(native, shape, is_float32)

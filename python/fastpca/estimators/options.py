@@ -10,6 +10,7 @@ from fastpca.estimators.rules import RULES
 
 Meaning = TypeVar("Meaning")
 
+_INTEGERS = (int, np.integer)
 YES_OR_NO = {True: True, False: False}
 
 
@@ -22,7 +23,7 @@ def choose(name: str, value: Any, meanings: Mapping[Any, Meaning]) -> Meaning:
 
 
 def is_whole(value: Any, least: int) -> bool:
-    is_integer = type(value) is int or (isinstance(value, Integral) and type(value) is not bool)
+    is_integer = isinstance(value, _INTEGERS) and not isinstance(value, bool)
     return is_integer and least <= int(value) < 2**63
 
 

@@ -124,7 +124,10 @@ class PCA(Estimator[Model]):
         """A copy with the leading components that a count, share or rule asks for. No refit."""
         keep = components_to_keep(n_components) or self.n_components_
         shorter = copy.copy(self).set_params(n_components=n_components)
-        shorter._fitted = (self._model.truncated(keep, seed_from(self.random_state)), self._labels)
+        shorter._fitted = (
+            self._model.truncated(keep, seed_from(self.random_state)),
+            self.column_labels_,
+        )
         return shorter
 
     def transform(self, X: Any) -> Any:
@@ -185,7 +188,7 @@ class PCA(Estimator[Model]):
         replacement = np.array(components, np.float64, order="C")
         if replacement.shape != self.components_.shape:
             raise ValueError(f"components_ must keep the shape {self.components_.shape}")
-        self._fitted = (self._model._replace(components=replacement), self._labels)
+        self._fitted = (self._model._replace(components=replacement), self.column_labels_)
 
     @property
     def explained_variance_(self) -> Floats:

@@ -1,1 +1,213 @@
+//! Each kernel against plain arithmetic, at every level that this processor has.
 
+use fastrand::Rng;
+use nalgebra::DMatrix;
+
+use super::element::Element;
+use super::pack::{Lines, Recipe, prepare, transpose};
+use super::sizes::{MAX_LANES, TRANSPOSE_LINES};
+use super::sparse::{BUNDLE, Bundle, gather, scatter};
+use super::summary::Summariser;
+use super::tile::{Cells, Store, add_cross_product, product};
+use super::{Ahead, Level, Panel, Real, expm1, vectorized};
+use crate::algebra::view;
+
+/// Small integers, whose products and sums are exact in either type and in any order.
+fn integers(rows: usize, columns: usize, random: &mut Rng) -> DMatrix<f64> {
+    DMatrix::from_fn(rows, columns, |_, _| random.i32(-9..10).into())
+}
+
+fn contents<T: Real>(panel: &Panel<T>) -> DMatrix<f64> {
+    DMatrix::from_fn(panel.rows(), panel.columns(), |row, column| panel.at(row, column)[0].widen())
+}
+
+fn strips<T: Real>(matrix: &DMatrix<f64>) -> Panel<T> {
+    Panel::of(view(matrix), |_, _| 1.0).unwrap()
+}
+
+/// Runs both tests at each level, on shapes that straddle every tile and strip.
+fn for_shapes(tests: [fn([usize; 3], &mut Rng); 2]) {
+    Level::for_each(|| {
+        let mut random = Rng::with_seed(1);
+        for most in [4, 20, 60, 150].repeat(10) {
+            let shape = [(); 3].map(|()| random.usize(1..most));
+            tests.iter().for_each(|test| test(shape, &mut random));
+        }
+    });
+}
+
+#[test]
+fn products_of_either_layout() {
+    fn check<T: Real>([rows, depth, columns]: [usize; 3], random: &mut Rng) {
+        let (left, right) = (integers(rows, depth, random), integers(depth, columns, random));
+        let narrow = |matrix: &DMatrix<f64>| matrix.iter().map(|&cell| T::narrow(cell)).collect();
+        let (by_columns, by_rows): (Vec<T>, Vec<T>) = (narrow(&left), narrow(&left.transpose()));
+        let mut out = Panel::<T>::row_major(rows, columns).unwrap();
+        for (store, cells, lines, lines_are_rows) in
+            [(Store::Replace, &by_rows, rows, true), (Store::Add(0), &by_columns, depth, false)]
+        {
+            let length = cells.len() / lines;
+            let cells = Cells { cells, lines, length, stride: length, lines_are_rows };
+            product(
+                &mut out,
+                store,
+                cells,
+                &strips(&right),
+                0,
+                &mut cells.ahead().over(rows * depth),
+            );
+        }
+        assert_eq!(contents(&out), 2.0 * left * right);
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn cross_products_whole_and_triangular() {
+    fn check<T: Real>([depth, size, columns]: [usize; 3], random: &mut Rng) {
+        let (left, right) = (integers(depth, size, random), integers(depth, columns, random));
+        let mut whole = Panel::<T>::in_strips(size, columns).unwrap();
+        add_cross_product(&mut whole, &strips(&left), Some(&strips(&right)), &mut Ahead::default());
+        assert_eq!(contents(&whole), left.tr_mul(&right));
+        let mut triangle = Panel::<T>::in_strips(size, size).unwrap();
+        add_cross_product(&mut triangle, &strips(&left), None, &mut Ahead::default());
+        assert_eq!(contents(&triangle).lower_triangle(), left.tr_mul(&left).lower_triangle());
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn packing_prepares_unaligned_lines_along_and_across() {
+    fn check<T: Real + Element>([rows, columns, first]: [usize; 3], random: &mut Rng) {
+        let mut cells = integers(rows, columns, random);
+        cells[(random.usize(..rows), random.usize(..columns))] = f64::NAN;
+        let stored: Vec<T> = cells.transpose().iter().map(|&cell| T::narrow(cell)).collect();
+        let bytes = [&[0][..], bytemuck::cast_slice(&stored)].concat();
+        let lines = Lines { bytes: &bytes, first: 1, stride: (columns * size_of::<T>()) as isize };
+        let terms = integers(4, first + rows.max(columns) + MAX_LANES, random);
+        let [shift, residual, factor, missing] =
+            [0, 1, 2, 3].map(|term| terms.row(term).iter().map(|&cell| T::narrow(cell)).collect());
+        let recipe = Recipe { shift, residual, factor, missing };
+        let prepared = |cell: f64, column: usize| {
+            let terms = terms.column(first + column);
+            if cell.is_nan() { terms[3] } else { (cell - terms[0] - terms[1]) * terms[2] }
+        };
+        let mut panel = Panel::in_strips(rows, columns).unwrap();
+        prepare::<T, T, true>(&mut panel, &lines, &recipe, first);
+        assert_eq!(
+            contents(&panel),
+            cells.map_with_location(|_, column, cell| prepared(cell, column))
+        );
+        prepare::<T, T, false>(&mut panel, &lines, &recipe, first);
+        assert_eq!(contents(&panel), cells.map_with_location(|row, _, cell| prepared(cell, row)));
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn packing_keeps_the_low_bits_of_wide_integers() {
+    Level::for_each(|| {
+        let cells: Vec<i64> = (0..37).map(|step| (1 << 60) + step).collect();
+        let list = |value: f64| vec![value; cells.len() + MAX_LANES];
+        let recipe = Recipe {
+            shift: list(2f64.powi(60)),
+            residual: list(0.0),
+            factor: list(1.0),
+            missing: list(0.0),
+        };
+        let mut panel = Panel::row_major(1, cells.len()).unwrap();
+        prepare::<i64, f64, true>(
+            &mut panel,
+            &Lines { bytes: bytemuck::cast_slice(&cells), first: 0, stride: 0 },
+            &recipe,
+            0,
+        );
+        assert!(panel.row(0).iter().copied().eq((0..37).map(f64::from)));
+    });
+}
+
+#[test]
+fn transposing() {
+    fn check<T: Real>([rows, columns, _]: [usize; 3], random: &mut Rng) {
+        let cells = integers(rows, columns, random);
+        let mut lines = Panel::<T>::row_major(TRANSPOSE_LINES, rows).unwrap();
+        let mut panel = Panel::<T>::in_strips(rows, columns).unwrap();
+        for group in crate::runtime::pieces(0..columns, TRANSPOSE_LINES) {
+            lines.reshape(group.len(), rows);
+            for (line, column) in group.clone().enumerate() {
+                let narrowed: Vec<T> =
+                    cells.column(column).iter().map(|&cell| T::narrow(cell)).collect();
+                lines.write(line, 0, &narrowed);
+            }
+            transpose(&mut panel, group.start, &lines);
+        }
+        assert_eq!(contents(&panel), cells);
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn summaries_leave_out_missing_cells() {
+    fn check<T: Real>([rows, columns, _]: [usize; 3], random: &mut Rng) {
+        let cells =
+            integers(rows, columns, random).map(|cell| if cell == 7.0 { f64::NAN } else { cell });
+        let (mut all, mut quick) =
+            (Summariser::<T>::new(columns).unwrap(), Summariser::<T>::new(columns).unwrap());
+        all.add(&strips(&cells));
+        all.add(&strips(&cells));
+        quick.add_complete(&strips(&cells));
+        assert_eq!(quick.sums_are_finite(), !cells.sum().is_nan());
+        for (summary, column) in all.summaries().zip(cells.column_iter()) {
+            let present = || column.iter().copied().filter(|cell| !cell.is_nan());
+            assert_eq!(summary.count, 2.0 * present().count() as f64);
+            assert_eq!(summary.sum, 2.0 * present().sum::<f64>());
+            assert_eq!(summary.squares, 2.0 * present().map(|cell| cell * cell).sum::<f64>());
+            assert_eq!(summary.min, present().fold(f64::INFINITY, f64::min));
+            assert_eq!(summary.max, present().fold(f64::NEG_INFINITY, f64::max));
+        }
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn sparse_lines() {
+    fn check<V: Real + Into<f64>>([length, ..]: [usize; 3], random: &mut Rng) {
+        let line = integers(length, 1, random).map(|cell| cell.max(0.0));
+        let indices: Vec<i32> =
+            (0..length as i32).filter(|&index| line[index as usize] > 0.0).collect();
+        let values: Vec<V> = indices.iter().map(|&index| V::narrow(line[index as usize])).collect();
+        let block = integers(BUNDLE, length, random);
+        let mut bundles: Vec<Bundle> =
+            block.as_slice().as_chunks().0.iter().copied().map(Bundle).collect();
+        let gathered = vectorized(
+            #[inline(always)]
+            || gather(&indices, &values, &bundles),
+        );
+        assert_eq!(gathered.0, (&block * &line).as_slice());
+        vectorized(
+            #[inline(always)]
+            || scatter(&indices, &values, gathered, &mut bundles),
+        );
+        assert_eq!(
+            bytemuck::cast_slice::<_, f64>(&bundles),
+            (&block + &block * &line * line.transpose()).as_slice()
+        );
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn expm1_is_right_to_a_few_ulps() {
+    Level::for_each(|| {
+        let arguments: Vec<f64> =
+            (-4000..1500).map(|step| -1.01f64.powi(step)).chain([0.0]).collect();
+        let mut results = arguments.clone();
+        vectorized(
+            #[inline(always)]
+            || results.iter_mut().for_each(|x| *x = expm1::of_negative(*x)),
+        );
+        for (x, result) in arguments.into_iter().zip(results) {
+            assert!((result - x.exp_m1()).abs() <= -3.0 * f64::EPSILON * x.exp_m1(), "at {x}");
+        }
+    });
+}
