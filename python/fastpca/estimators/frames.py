@@ -27,10 +27,10 @@ def is_frame(data: Any) -> bool:
 def frame_cells(frame: Any, wanted: Labels | None) -> tuple[NDArray[Any], Labels]:
     """The `wanted` columns, or all, with nulls as NaN; and their labels."""
     if _is_pandas(frame):
-        labels = tuple(
-            label if isinstance(label, str | int | float) else str(label)
-            for label in frame.columns.tolist()
-        )
+        labels = tuple(frame.columns.tolist())
+        if not set(map(type, labels)) <= {str, int, float}:
+            # Dates, tuples and the like go by their text, which a saved model can hold.
+            labels = tuple(x if isinstance(x, str | int | float) else str(x) for x in labels)
         if wanted is not None and labels != wanted:
             frame, labels = frame.iloc[:, _positions(labels, wanted)], wanted
         cells, wide_integers = _pandas_cells(frame, labels)
@@ -80,10 +80,11 @@ def _not_numeric(label: object, dtype: object) -> ValueError:
 
 def _pandas_cells(frame: Any, labels: Labels) -> tuple[NDArray[Any], list[int]]:
     dtypes = frame.dtypes.tolist()
-    if any(dtype == np.object_ for dtype in set(dtypes)):
+    distinct = set(dtypes)
+    if np.dtype(object) in distinct:
         frame = frame.convert_dtypes(convert_string=False)
         dtypes = frame.dtypes.tolist()
-    distinct = set(dtypes)
+        distinct = set(dtypes)
     for dtype in distinct:
         if dtype.kind not in "fiub":
             raise _not_numeric(labels[dtypes.index(dtype)], dtype)

@@ -1,5 +1,7 @@
 //! The steps that need no model.
 
+use std::sync::OnceLock;
+
 use fastpca_core::kernel_pca::{self, Kernel, Points};
 use fastpca_core::steps;
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray2, PyUntypedArrayMethods};
@@ -20,7 +22,15 @@ pub fn center<'py>(
     columns: usize,
     runner: Runner,
 ) -> PyResult<Bound<'py, PyAny>> {
-    filled_like!(py, input, &runner, columns, |job, data, out| steps::center(job, data, out))
+    let by_rows = OnceLock::new();
+    let centred = filled_like!(py, input, &runner, columns, |job, data, out| {
+        by_rows.get_or_init(|| data.lines_are_rows());
+        steps::center(job, data, out)
+    })?;
+    if by_rows.get() == Some(&true) {
+        return Ok(centred);
+    }
+    centred.call_method1("reshape", (columns, input.rows()))?.getattr("T")
 }
 
 #[pyfunction]

@@ -2,15 +2,19 @@
 
 use faer::{MatMut, MatRef};
 
-use crate::algebra::largest_magnitude;
+use crate::algebra::{dot, largest_magnitude};
 use crate::data::{
     Data, Means, Precision, Preparation, RowCentred, Side, Source, View, check_cells,
 };
 use crate::error::require;
-use crate::kernel::{Panel, Real, vectorized};
-use crate::passes::{Prepared, Weights, project, projection_errors};
+use crate::kernel::Real;
+use crate::passes::{Prepared, Weights, copy_out, project, projection_errors};
 use crate::runtime::Job;
+use crate::runtime::memory::zeros;
 use crate::{Error, Result};
+
+/// Up to this many rows are scored in less time than it takes to pack the components.
+const FEW_ROWS: usize = 8;
 
 pub struct Projection<'a> {
     pub centre: Means,
@@ -35,6 +39,9 @@ impl Projection<'_> {
         };
         let gains: Vec<f64> = self.variances.iter().map(gain).collect();
         self.with_prepared(job, data, |data, preparation| {
+            if data.shape().0 <= FEW_ROWS && data.stored().is_none() {
+                return self.transform_few(job, data, preparation, &gains, out);
+            }
             for arithmetic in self.arithmetics(data.precision()) {
                 let out = MatMut::from_row_major_slice_mut(out, data.shape().0, gains.len());
                 if Prepared::new(data, preparation, arithmetic)?.project(
@@ -49,6 +56,36 @@ impl Projection<'_> {
             }
             Err(self.fault_in(job, data))
         })
+    }
+
+    fn transform_few<O: Real>(
+        &self,
+        job: &Job,
+        data: &dyn Data,
+        preparation: &Preparation,
+        gains: &[f64],
+        out: &mut [O],
+    ) -> Result<()> {
+        let (rows, size) = data.shape();
+        let mut prepared = zeros::<f64>(rows * size)?;
+        let source = data.source(preparation);
+        copy_out(
+            job,
+            View::new(&*source, Side::Columns),
+            MatMut::from_row_major_slice_mut(&mut prepared, rows, size),
+        )?;
+        for (row, scores) in prepared.chunks(size).zip(out.chunks_mut(gains.len())) {
+            for ((score, component), gain) in
+                scores.iter_mut().zip(self.components.chunks(size)).zip(gains)
+            {
+                *score = O::narrow(dot(row, component) * gain);
+            }
+        }
+        if out.iter().all(|score| score.is_finite()) {
+            Ok(())
+        } else {
+            Err(self.fault_in(job, data))
+        }
     }
 
     /// Writes the rows that `scores` stand for to `out`, row after row.
@@ -87,26 +124,8 @@ impl Projection<'_> {
         let weights = Weights::new(view, basis.transpose(), |component, column| {
             deviations[component] * self.scale[column]
         })?;
-        let centre: Vec<T> = self.centre.high.iter().map(|&mean| T::narrow(mean)).collect();
-        let add_centre = |_, rows: &mut Panel<T>| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    for row in 0..rows.rows() {
-                        rows.at_mut(row, 0)
-                            .iter_mut()
-                            .zip(&centre)
-                            .for_each(|(cell, &mean)| *cell += mean);
-                    }
-                },
-            );
-        };
-        project(
-            job,
-            &weights,
-            MatMut::from_row_major_slice_mut(out, view.rows, centre.len()),
-            &add_centre,
-        )
+        let out = MatMut::from_row_major_slice_mut(out, view.rows, self.scale.len());
+        project(job, &weights.with_offsets(&self.centre.high)?, out, &|_, _| ())
     }
 
     /// Writes each prepared row's squared projection error to `out`, and returns the sum of

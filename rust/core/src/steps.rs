@@ -16,12 +16,11 @@ use crate::solve::scaling::Scaled;
 use crate::solve::{Centre, Keep, Scale, Settings};
 use crate::{Error, Result};
 
-/// Writes the data less its columns' means to `out`, row after row.
+/// Writes the data less its columns' means to `out`, in the order that the data is stored in.
 pub fn center<O: Real>(job: &Job, data: &dyn Data, out: &mut [O]) -> Result<()> {
-    let (rows, columns) = data.shape();
     let source = data.source(&Preparation::centring(&Columns::of(job, data, false)?.means));
-    let out = MatMut::from_row_major_slice_mut(out, rows, columns);
-    if copy_out(job, View::new(&*source, Side::Columns), out)? {
+    let view = View::by_lines(&*source);
+    if copy_out(job, view, MatMut::from_row_major_slice_mut(out, view.rows, view.columns))? {
         Ok(())
     } else {
         Err(Error::ResultOutOfRange)
@@ -65,9 +64,8 @@ pub fn symmetric_copy(job: &Job, data: &dyn Data) -> Result<DMatrix<f64>> {
     let (size, columns) = data.shape();
     require(size == columns, || format!("the matrix must be square, not {size} x {columns}"))?;
     let mut matrix = zero_matrix(size, size)?;
-    let along_lines = if data.lines_are_rows() { Side::Columns } else { Side::Rows };
     let source = data.source(&Preparation::none(size));
-    if !copy_out(job, View::new(&*source, along_lines), view_mut(&mut matrix).transpose_mut())? {
+    if !copy_out(job, View::by_lines(&*source), view_mut(&mut matrix).transpose_mut())? {
         check_cells(job, data, false)?;
     }
     let rounding = if data.precision() == Precision::Single { 1e-5 } else { 1e-10 };

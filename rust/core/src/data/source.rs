@@ -48,6 +48,11 @@ impl<'a, T: Real> View<'a, T> {
         Self { source, side, rows, columns, crosses_lines }
     }
 
+    /// The view whose rows are the source's lines.
+    pub fn by_lines(source: &'a dyn Source<T>) -> Self {
+        Self::new(source, if source.lines_are_rows() { Side::Columns } else { Side::Rows })
+    }
+
     /// A packer for panels of at most `rows` rows.
     pub fn packer(self, rows: usize) -> Result<Packer<'a, T>> {
         let lines = self.crosses_lines.then(|| Panel::row_major(TRANSPOSE_LINES, rows));

@@ -105,13 +105,6 @@ impl Search<'_> {
             };
             let alternative = (self.alternative)(count);
             let spent = self.spent + cost::steps(size, block, product, 0.0, done);
-            if crate::kernel::sizes::tune("DBG", 0) > 0 {
-                eprintln!(
-                    "size {size} steps {steps} count {count} best {at_best:.1} likely {likely:.1} noise {in_noise} cost {:.1} alt {:.1}",
-                    cost::steps(size, block, product, done, likely) / 1e6,
-                    alternative / 1e6
-                );
-            }
             if cost::steps(size, block, product, done, likely) > alternative
                 || spent > 2.0 * alternative
             {

@@ -19,6 +19,10 @@ use crate::{Error, Result};
 
 /// Eigenvalues that are bisected side by side: enough to hide the latency of a division.
 pub const BATCH: usize = 32;
+/// Eigenvalues whose vectors are found side by side.
+const GROUP: usize = 16;
+const FROM_TOP: usize = 0;
+const FROM_BOTTOM: usize = 1;
 /// Stands in for a pivot of zero. Changing the matrix by this much changes nothing.
 const TINY: f64 = 1e-40;
 /// Vectors found one at a time overlap by rounding / gap, which must stay small.
@@ -86,9 +90,20 @@ impl Tridiagonal {
         let mut vectors = zero_matrix(size, values.len())?;
         let tasks = vectors.as_mut_slice().chunks_mut(size * BATCH).zip(values.chunks(BATCH));
         job.map(job.threads_for(values.len() * size * 500), tasks, |(vectors, values)| {
-            let mut pivots = vec![[0.0; 2]; size];
-            for (vector, &value) in vectors.chunks_mut(size).zip(values) {
-                self.solve_twisted(value, &mut pivots, vector);
+            let mut ratios = vec![[[0.0; GROUP]; 2]; size];
+            for (vectors, values) in vectors.chunks_mut(size * GROUP).zip(values.chunks(GROUP)) {
+                let values = std::array::from_fn(|lane| values[lane.min(values.len() - 1)]);
+                let twists = vectorized(
+                    #[inline(always)]
+                    || self.factor(values, &mut ratios),
+                );
+                for (lane, vector) in vectors.chunks_mut(size).enumerate() {
+                    solve_outwards(
+                        twists[lane] as usize,
+                        |row, end| ratios[row][end][lane],
+                        vector,
+                    );
+                }
             }
             job.advance(0)
         })?;
@@ -98,38 +113,36 @@ impl Tridiagonal {
         Ok(vectors)
     }
 
-    /// Factors `matrix - value` from both ends, and solves outwards from the row where the two
-    /// together are most nearly singular (Parlett and Dhillon, 1997).
-    fn solve_twisted(&self, value: f64, pivots: &mut [[f64; 2]], vector: &mut [f64]) {
+    /// Factors `matrix - value` from the top and from the bottom, keeping each row's two
+    /// multipliers. Returns the row where the two factorisations together are most nearly
+    /// singular, which is where the vector is large (Parlett and Dhillon, 1997).
+    #[inline(always)]
+    fn factor(&self, values: [f64; GROUP], ratios: &mut [[[f64; GROUP]; 2]]) -> [f64; GROUP] {
         let Self { diagonal, below } = self;
-        let last = diagonal.len() - 1;
-        let pivot = |row: usize, neighbour: f64, previous: f64| {
-            let pivot = (diagonal[row] - value) - neighbour * neighbour / previous;
-            if pivot.abs() < TINY { TINY } else { pivot }
-        };
-        let (mut down, mut up) = (1.0, 1.0);
-        for (row, mirrored) in (0..=last).zip((0..=last).rev()) {
-            down = pivot(row, if row == 0 { 0.0 } else { below[row - 1] }, down);
-            up = pivot(mirrored, below[mirrored], up);
-            (pivots[row][0], pivots[mirrored][1]) = (down, up);
+        let above = |row: usize| if row == 0 { 0.0 } else { below[row - 1] };
+        let nonzero = |pivot: f64| if pivot.abs() < TINY { TINY } else { pivot };
+        let mut ratio = [0.0; GROUP];
+        for (row, ratios) in ratios.iter_mut().enumerate() {
+            let (cell, before, after) = (diagonal[row], above(row), below[row]);
+            for lane in 0..GROUP {
+                ratio[lane] = -after / nonzero(cell - values[lane] + before * ratio[lane]);
+            }
+            ratios[FROM_TOP] = ratio;
         }
-        let singularity =
-            |row: usize| (pivots[row][0] + pivots[row][1] - (diagonal[row] - value)).abs();
-        let twist = (0..=last)
-            .map(|row| (row, singularity(row)))
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .map_or(0, |best| best.0);
-        // Entries that decay on into subnormal numbers would slow every later product.
-        let flushed = |entry: f64| if entry.abs() < 1e-100 { 0.0 } else { entry };
-        vector[twist] = 1.0;
-        for row in (0..twist).rev() {
-            vector[row] = flushed(-below[row] / pivots[row][0] * vector[row + 1]);
+        let (mut twists, mut least, mut ratio) = ([0.0; GROUP], [f64::MAX; GROUP], [0.0; GROUP]);
+        for row in (0..diagonal.len()).rev() {
+            let (cell, before, after) = (diagonal[row], above(row), below[row]);
+            let from_top = ratios[row.saturating_sub(1)][FROM_TOP];
+            for lane in 0..GROUP {
+                let pivot = nonzero(cell - values[lane] + after * ratio[lane]);
+                let singularity = (pivot + before * from_top[lane]).abs();
+                twists[lane] = if singularity < least[lane] { row as f64 } else { twists[lane] };
+                least[lane] = if singularity < least[lane] { singularity } else { least[lane] };
+                ratio[lane] = -before / pivot;
+            }
+            ratios[row][FROM_BOTTOM] = ratio;
         }
-        for row in twist..last {
-            vector[row + 1] = flushed(-below[row] / pivots[row + 1][1] * vector[row]);
-        }
-        let inverse_length = dot(vector, vector).sqrt().recip();
-        vector.iter_mut().for_each(|entry| *entry *= inverse_length);
+        twists
     }
 
     /// By faer's divide and conquer, which keeps the vectors of equal eigenvalues apart.
@@ -163,4 +176,25 @@ impl Tridiagonal {
         }
         Ok(Eigen { values, vectors })
     }
+}
+
+/// Fills the unit vector in which each entry is `ratio` times its neighbour on the side of `twist`.
+fn solve_outwards(twist: usize, ratio: impl Fn(usize, usize) -> f64, vector: &mut [f64]) {
+    let size = vector.len();
+    let mut walk = |rows: &mut dyn Iterator<Item = usize>, end: usize| {
+        let mut entry = 1.0;
+        for row in rows {
+            entry *= ratio(row, end);
+            // The rest stays zero: subnormal numbers would slow every later product.
+            if entry.abs() < 1e-100 {
+                break;
+            }
+            vector[row] = entry;
+        }
+    };
+    walk(&mut (0..twist).rev(), FROM_TOP);
+    walk(&mut (twist + 1..size), FROM_BOTTOM);
+    vector[twist] = 1.0;
+    let inverse_length = dot(vector, vector).sqrt().recip();
+    vector.iter_mut().for_each(|entry| *entry *= inverse_length);
 }

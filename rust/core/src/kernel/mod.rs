@@ -16,6 +16,7 @@ pub mod sizes;
 pub mod sparse;
 pub mod summary;
 pub mod tile;
+pub mod write;
 
 pub use ahead::Ahead;
 pub use level::Level;

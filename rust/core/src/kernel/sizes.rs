@@ -1,8 +1,5 @@
 //! Every block size, chosen for 32 kB of first-level and 512 kB or more of second-level cache.
 
-pub fn tune(n: &str, d: usize) -> usize {
-    std::env::var(n).ok().and_then(|v| v.parse().ok()).unwrap_or(d)
-}
 /// Vectors across a register tile, and so across a strip of a panel.
 pub const TILE_VECTORS: usize = 3;
 /// Bytes in a cache line, and in the widest vector.

@@ -15,7 +15,8 @@ use crate::kernel::sizes::{
     CROSSING_DEPTH, CROSSING_ROWS, PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS, READ_COST,
 };
 use crate::kernel::tile::{Cells, Store, product};
-use crate::kernel::{Ahead, Panel, Real, vectorized};
+use crate::kernel::write::write_out;
+use crate::kernel::{Ahead, Panel, Real};
 use crate::runtime::memory::zero_matrix;
 use crate::runtime::{Job, parts, pieces};
 
@@ -124,8 +125,9 @@ pub(super) fn project_rows<T: Real, O: Real>(
 /// Writes the prepared data itself to `out`. Returns whether all of it is finite.
 pub fn copy_out<O: Real>(job: &Job, view: View<f64>, out: MatMut<O>) -> Result<bool> {
     let threads = job.threads_for(view.rows * view.columns * 2 * READ_COST);
-    let width = view.columns.min(PANEL_COLUMNS);
-    let height = panel_rows(&view, width, 0);
+    // Long runs of each line, and few enough of them to stay in the first-level cache.
+    let width = view.columns.min(if view.crosses_lines { 32 } else { 4 * PANEL_COLUMNS });
+    let height = (PANEL_BYTES / 4 / (width * size_of::<f64>())).clamp(1, view.rows);
     job.begin("centring", view.rows);
     let finite = job.map(threads, row_chunks(out, threads), |(start, mut out)| {
         let (mut packer, mut panel) = (view.packer(height)?, Panel::row_major(height, width)?);
@@ -141,44 +143,6 @@ pub fn copy_out<O: Real>(job: &Job, view: View<f64>, out: MatMut<O>) -> Result<b
         Ok(finite)
     })?;
     Ok(!finite.contains(&false))
-}
-
-/// Returns whether all that it wrote is finite.
-fn write_out<T: Real, O: Real>(panel: &Panel<T>, mut out: MatMut<O>) -> bool {
-    let (cells, stride) = (panel.at(0, 0), panel.width());
-    let mut finite = true;
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut write = |slot: &mut O, cell: T| {
-                *slot = O::narrow(cell.widen());
-                finite &= slot.abs() < O::infinity();
-            };
-            // Long rows go a row at a time; short ones would spend that time starting loops.
-            if out.ncols() >= 8
-                && let Some(mut out) = out.rb_mut().try_as_row_major_mut()
-            {
-                for row in 0..out.nrows() {
-                    for (slot, &cell) in out
-                        .rb_mut()
-                        .row_mut(row)
-                        .as_slice_mut()
-                        .iter_mut()
-                        .zip(&cells[row * stride..])
-                    {
-                        write(slot, cell);
-                    }
-                }
-            } else {
-                for column in 0..out.ncols() {
-                    for (row, slot) in out.rb_mut().col_mut(column).iter_mut().enumerate() {
-                        write(slot, cells[row * stride + column]);
-                    }
-                }
-            }
-        },
-    );
-    finite
 }
 
 /// `view' * view * block`, with both products done while a panel is in cache.

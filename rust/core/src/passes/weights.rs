@@ -17,8 +17,8 @@ use crate::kernel::{Ahead, Panel, Real};
 pub struct Weights<'a, T> {
     pub(super) view: View<'a, T>,
     pub(super) panel: Panel<T>,
-    /// `-w' * panel`, if the view leaves any preparation.
-    centre_scores: Option<Panel<T>>,
+    /// `-w' * panel`, unless that is zero.
+    offsets: Option<Panel<T>>,
     ones: Vec<T>,
 }
 
@@ -32,35 +32,34 @@ impl<'a, T: Real> Weights<'a, T> {
         let of_columns = view.deferred().filter(|_| view.side == Side::Columns);
         let panel =
             Panel::<T>::of(matrix, |row, column| gain(row, column) * terms(of_columns, row).1)?;
-        let centre_scores = view.deferred().map(|_| {
-            let mut sums = vec![0.0; matrix.ncols()];
-            for strip in panel.strips() {
-                let rows = panel.at(0, strip.start).chunks(panel.width()).take(matrix.nrows());
-                for (row, weights) in rows.enumerate() {
-                    let centre = terms(of_columns, row).0;
-                    sums[strip.clone()]
-                        .iter_mut()
-                        .zip(weights)
-                        .for_each(|(sum, weight)| *sum -= centre * weight.widen());
-                }
+        let mut offsets = vec![0.0; matrix.ncols()];
+        for strip in panel.strips().filter(|_| view.deferred().is_some()) {
+            let rows = panel.at(0, strip.start).chunks(panel.width()).take(matrix.nrows());
+            for (row, weights) in rows.enumerate() {
+                let centre = terms(of_columns, row).0;
+                let sums = offsets[strip.clone()].iter_mut();
+                sums.zip(weights).for_each(|(sum, weight)| *sum -= centre * weight.widen());
             }
-            Panel::of(MatRef::from_row_major_slice(&sums, 1, sums.len()), |_, _| 1.0)
-        });
-        Ok(Self {
-            view,
-            panel,
-            centre_scores: centre_scores.transpose()?,
-            ones: vec![T::one(); view.rows.min(CROSSING_ROWS)],
-        })
+        }
+        let ones = vec![T::one(); view.rows.min(CROSSING_ROWS)];
+        Self { view, panel, offsets: None, ones }.with_offsets(&offsets)
+    }
+
+    /// Adds `offsets` to each row of the product, in the place of any centring.
+    pub fn with_offsets(self, offsets: &[f64]) -> Result<Self> {
+        let row = MatRef::from_row_major_slice(offsets, 1, offsets.len());
+        let offsets =
+            offsets.iter().any(|&offset| offset != 0.0).then(|| Panel::of(row, |_, _| 1.0));
+        Ok(Self { offsets: offsets.transpose()?, ..self })
     }
 
     /// Turns the products of the cells of some rows into those of the view.
     pub(super) fn prepare_scores(&self, first: usize, scores: &mut Panel<T>) {
-        if let Some(centre_scores) = &self.centre_scores {
+        if let Some(offsets) = &self.offsets {
             let centres = self.row_centres(first, scores.rows());
-            product(scores, Store::Add(0), centres, centre_scores, 0, &mut Ahead::default());
-            self.apply_row_factors(first, scores);
+            product(scores, Store::Add(0), centres, offsets, 0, &mut Ahead::default());
         }
+        self.apply_row_factors(first, scores);
     }
 
     /// Readies `scores` to be multiplied by the transposed cells, and adds to `centre_sum`
@@ -71,7 +70,7 @@ impl<'a, T: Real> Weights<'a, T> {
         scores: &mut Panel<T>,
         centre_sum: &mut Panel<T>,
     ) {
-        if self.centre_scores.is_some() {
+        if self.view.deferred().is_some() {
             self.apply_row_factors(first, scores);
             let centres = self.row_centres(first, scores.rows()).transpose();
             product(centre_sum, Store::Add(0), centres, scores, 0, &mut Ahead::default());

@@ -39,8 +39,10 @@ pub fn finish(problem: &Problem, found: Found, random: &mut Rng) -> Result<Eigen
             let out = view_mut(&mut components).get_mut(.., ..real);
             problem.prepared()?.project(job, Side::Rows, view(&vectors), &gains, out)?;
             drop(vectors);
-            // Small components pick up rounding along the large ones, which this takes out.
-            orthonormalise(job, &mut components.as_mut_slice()[..columns * real], columns, 0)?;
+            // Small components pick up rounding along the large ones, in the ratio of their variances.
+            if found.arithmetic == Precision::Single || values[real - 1] < 1e-3 * largest {
+                orthonormalise(job, &mut components.as_mut_slice()[..columns * real], columns, 0)?;
+            }
         }
         components
     };
