@@ -51,8 +51,19 @@ fn columns_to_centre_explicitly<I: Index, V: Element + Into<f64>>(
     recipe: &Recipe<f64>,
 ) -> Vec<bool> {
     let mut near_mean = vec![0; sparse.shape.1];
+    let rows = sparse.shape.0;
     for line in 0..line_shape(sparse).0 {
         let (indices, values) = sparse.line(line);
+        // Most matrices show early that none of their columns can make it.
+        if sparse.lines_are_rows
+            && line == rows / 3
+            && near_mean.iter().all(|count| 4 * (count + rows - line) <= 3 * rows)
+        {
+            break;
+        }
+        if !sparse.lines_are_rows && 4 * indices.len() <= 3 * rows {
+            continue;
+        }
         for (index, &value) in indices.iter().zip(values) {
             let column = if sparse.lines_are_rows { index.get() } else { line };
             let (cell, mean): (f64, f64) = (value.into(), recipe.shift[column]);
@@ -60,7 +71,7 @@ fn columns_to_centre_explicitly<I: Index, V: Element + Into<f64>>(
                 usize::from(cell.is_nan() | ((cell - mean).abs() < 0.25 * mean.abs()));
         }
     }
-    near_mean.into_iter().map(|count| 4 * count > 3 * sparse.shape.0).collect()
+    near_mean.into_iter().map(|count| 4 * count > 3 * rows).collect()
 }
 
 /// A copy with missing cells filled, and with some columns stored in full and centred.

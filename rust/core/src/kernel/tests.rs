@@ -179,15 +179,9 @@ fn sparse_lines() {
         let block = integers(BUNDLE, length, random);
         let mut bundles: Vec<Bundle> =
             block.as_slice().as_chunks().0.iter().copied().map(Bundle).collect();
-        let gathered = vectorized(
-            #[inline(always)]
-            || gather(&indices, &values, &bundles),
-        );
+        let gathered = gather(&indices, &values, &bundles);
         assert_eq!(gathered.0, (&block * &line).as_slice());
-        vectorized(
-            #[inline(always)]
-            || scatter(&indices, &values, gathered, &mut bundles),
-        );
+        scatter(&indices, &values, gathered, &mut bundles);
         assert_eq!(
             bytemuck::cast_slice::<_, f64>(&bundles),
             (&block + &block * &line * line.transpose()).as_slice()
