@@ -19,5 +19,8 @@ def test_the_scalar_level_is_always_there():
 def test_kernels_at_each_level(level):
     paths = [str(Path(__file__).with_name(name)) for name in KERNEL_TESTS]
     arguments = ["-q", "-x", "-p", "no:cacheprovider", *paths]
-    code = f"import pytest; raise SystemExit(pytest.main({arguments}))"
+    code = f"""if True:
+        import pytest, fastpca
+        assert fastpca._fastpca.simd_level() == {level!r}
+        raise SystemExit(pytest.main({arguments}))"""
     assert " passed" in run_python(code, timeout=300, FASTPCA_SIMD=level)
