@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from checked_fits import checked_fits
-from fastpca import PCA
+from fastpca import PCA, covariance
 from matrices import LAYOUTS, TYPES, as_type, blob
 from oracle import output_type, promised
 
@@ -58,3 +58,14 @@ def test_the_output_type_follows_the_input_and_the_model_stays_float64(fitted, g
     assert model.transform(data).dtype == output_type(data)
     for name in ["mean_", "scale_", "loadings_", "communalities_", "column_variance_"]:
         assert getattr(model, name).dtype == np.float64, name
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "?"])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_bytes_at_their_extremes_are_multiplied_exactly(dtype, order):
+    # Mostly the two ends of the type, so that sums of products reach their largest.
+    data = np.asarray(as_type(np.clip(blob(20_011, 40, 4), -0.5, 0.5), dtype), order=order)
+    whole = data.astype(np.int64)
+    n, sums = len(whole), whole.sum(axis=0)
+    exact = (n * (whole.T @ whole) - np.outer(sums, sums)) / (n * (n - 1))
+    assert_allclose(covariance(data), exact, rtol=0, atol=1e-14 * exact.max())

@@ -101,11 +101,15 @@ impl Moments {
             return Ok(None);
         }
         let centring = Preparation::centring(&guess);
-        let (sums, arithmetic) =
-            match (allowed == Precision::Single).then(|| data.single_source(&centring)).flatten() {
-                Some(source) => (sums(job, &*source)?, Precision::Single),
-                None => (sums(job, &*data.source(&centring))?, Precision::Double),
-            };
+        // The guesses are cells, so bytes less them are small integers: float32 multiplies
+        // those at twice the rate, and exactly.
+        let are_bytes = data.holds_bytes();
+        let single =
+            (allowed == Precision::Single || are_bytes).then(|| data.single_source(&centring));
+        let (sums, arithmetic) = match single.flatten() {
+            Some(source) => (sums(job, &*source, are_bytes)?, allowed),
+            None => (sums(job, &*data.source(&centring), false)?, Precision::Double),
+        };
         let Some((mut summaries, mut scatter)) = sums else { return Ok(None) };
         let rows = data.shape().0 as f64;
         for (column, summary) in summaries.iter_mut().enumerate() {
@@ -124,9 +128,13 @@ impl Moments {
 fn sums<T: Real>(
     job: &Job,
     source: &dyn Source<T>,
+    are_bytes: bool,
 ) -> Result<Option<(Vec<Summary>, DMatrix<f64>)>> {
     let view = View::new(source, Side::Columns);
     let mut sum = GramSum::new(job, view.rows, view.columns, true)?;
+    if are_bytes {
+        sum.keep_bytes_exact();
+    }
     job.begin("covariance", sum.steps(view.rows));
     if !sum.add(job, view)? {
         return Ok(None);

@@ -218,9 +218,19 @@ impl Data for Dense<'_> {
         }
     }
 
+    fn holds_bytes(&self) -> bool {
+        self.kind.size() == 1 && self.can_load_vectors()
+    }
+
     fn single_source(&self, preparation: &Preparation) -> Option<Box<dyn Source<f32> + '_>> {
-        (self.kind == Kind::F32 && self.can_load_vectors())
-            .then(|| self.vector_source::<f32, f32>(preparation))
+        match self.kind {
+            _ if !self.can_load_vectors() => None,
+            Kind::F32 => Some(self.vector_source::<f32, f32>(preparation)),
+            Kind::Bool => Some(self.vector_source::<Bool, f32>(preparation)),
+            Kind::I8 => Some(self.vector_source::<i8, f32>(preparation)),
+            Kind::U8 => Some(self.vector_source::<u8, f32>(preparation)),
+            _ => None,
+        }
     }
 }
 

@@ -69,6 +69,11 @@ pub trait Data: Sync {
         None
     }
 
+    /// Whether the cells are bytes, which [`Self::single_source`] can give without rounding.
+    fn holds_bytes(&self) -> bool {
+        false
+    }
+
     fn implicit(&self, _: &Preparation) -> Result<Option<Box<dyn ImplicitProducts + '_>>> {
         Ok(None)
     }

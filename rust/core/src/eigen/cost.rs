@@ -43,3 +43,10 @@ pub fn steps(size: usize, block: usize, product: f64, done: f64, until: f64) -> 
 pub fn lanczos(size: usize, block: usize, product: f64, count: usize, aim: f64) -> f64 {
     steps(size, block, product, 0.0, usual_steps(count, block, aim))
 }
+
+/// The fall of a residual's logarithm in one step, by Chebyshev's bound.
+pub fn convergence_rate(values: &[f64], count: usize, block: usize) -> f64 {
+    let (wanted, outside) = (values[count - 1], values[count - 1 + block]);
+    let gap = (wanted - outside) / (outside - values[values.len() - 1].min(0.0));
+    (2.0 * gap.sqrt().asinh()).max(0.01)
+}

@@ -91,7 +91,7 @@ impl Search<'_> {
                 }
                 count = count.min(pairs.values.len());
                 if count + block < values.len() {
-                    let by_bound = excess.ln() / convergence_rate(values, count, block);
+                    let by_bound = excess.ln() / cost::convergence_rate(values, count, block);
                     // Convergence speeds up as it goes, which the bound leaves out.
                     at_best = done + by_bound.min(excess.ln()).max(0.6 * by_bound);
                 }
@@ -183,11 +183,4 @@ fn reaches_noise(values: &[f64], count: usize, trace: f64, dimension: usize) -> 
     let index = count.min(dependable(values).len()) - 1;
     let rest = trace - values[..index].iter().sum::<f64>();
     values[index] < 4.5 * rest / (dimension - index) as f64
-}
-
-/// The fall of a residual's logarithm in one step, by Chebyshev's bound.
-fn convergence_rate(values: &[f64], count: usize, block: usize) -> f64 {
-    let (wanted, outside) = (values[count - 1], values[count - 1 + block]);
-    let gap = (wanted - outside) / (outside - values[values.len() - 1].min(0.0));
-    (2.0 * gap.sqrt().asinh()).max(0.01)
 }

@@ -59,7 +59,8 @@ impl<T: Real> GramSum<T> {
                         part,
                         left: left.clone(),
                         right: right.clone(),
-                        sum: Sum::new(Panel::in_strips(left.len(), right.len())?),
+                        sum: Sum::new(Panel::in_strips(left.len(), right.len())?)
+                            .triangular(left == right),
                         summariser: summariser.transpose()?,
                     });
                 }
@@ -67,6 +68,13 @@ impl<T: Real> GramSum<T> {
         }
         tasks.sort_by_key(|task| std::cmp::Reverse(task.work_per_row()));
         Ok(Self { size, threads, row_parts: most_parts, tasks })
+    }
+
+    /// Sums few enough products of differences of bytes at a time that float32 holds them whole.
+    pub fn keep_bytes_exact(&mut self) {
+        const PANELS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255) / GRAM_DEPTH;
+        const { assert!(PANELS > 0) };
+        self.tasks.iter_mut().for_each(|task| task.sum.most_terms = PANELS);
     }
 
     /// The steps of progress that adding this many rows makes.

@@ -69,11 +69,15 @@ pub fn summarise(job: &Job, source: &dyn Source<f64>) -> Result<Vec<Summary>> {
     let height = if view.crosses_lines { PANEL_ROWS.min(view.rows) } else { height };
     let blocks = view.columns.div_ceil(width);
     let row_parts = if blocks < 4 * threads { threads } else { 1 };
-    let tasks = pieces(0..view.columns, width).flat_map(|columns| {
-        parts(view.rows, row_parts, 1).map(move |rows| (rows, columns.clone()))
+    let empty = || vec![Summary::EMPTY; view.columns];
+    let mut shares: Vec<_> = parts(view.rows, row_parts, 1).map(|rows| (rows, empty())).collect();
+    let tasks = shares.iter_mut().flat_map(|(rows, summaries)| {
+        pieces(0..view.columns, width)
+            .zip(summaries.chunks_mut(width))
+            .zip(std::iter::repeat(rows.clone()))
     });
     job.begin("column statistics", view.rows * blocks);
-    let shares = job.map(threads, tasks, |(rows, columns)| {
+    job.map(threads, tasks, |((columns, summaries), rows)| {
         let (mut packer, mut panel) = (view.packer(height)?, Panel::row_major(height, width)?);
         let (mut summariser, mut pace) =
             (Summariser::new(columns.len())?, job.pace(width * READ_COST));
@@ -82,15 +86,15 @@ pub fn summarise(job: &Job, source: &dyn Source<f64>) -> Result<Vec<Summary>> {
             summariser.add(&panel);
             pace.advance(rows.len())?;
         }
-        Ok((columns, summariser))
-    })?;
-    let mut summaries = Vec::<Summary>::with_capacity(view.columns);
-    for (columns, share) in shares {
-        summaries.resize(columns.end, Summary::EMPTY);
-        summaries[columns]
+        summaries
             .iter_mut()
-            .zip(share.summaries())
-            .for_each(|(total, share)| total.merge(&share));
-    }
-    Ok(summaries)
+            .zip(summariser.summaries())
+            .for_each(|(slot, summary)| *slot = summary);
+        Ok(())
+    })?;
+    let total = shares.into_iter().map(|(_, summaries)| summaries).reduce(|mut total, share| {
+        total.iter_mut().zip(&share).for_each(|(total, share)| total.merge(share));
+        total
+    });
+    Ok(total.unwrap_or_default())
 }

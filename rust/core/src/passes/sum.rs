@@ -1,5 +1,7 @@
 //! A matrix that many panels' products are added to.
 
+use std::ops::Range;
+
 use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 
@@ -11,40 +13,67 @@ use crate::runtime::memory::zeros;
 pub(super) struct Sum<T> {
     pub recent: Panel<T>,
     terms: usize,
+    pub most_terms: usize,
+    /// Whether only the cells on and below the diagonal matter.
+    is_triangular: bool,
     /// Laid out as `recent` is; empty until the first flush.
     earlier: Vec<f64>,
 }
 
 impl<T: Real> Sum<T> {
     pub fn new(zeros: Panel<T>) -> Self {
-        Self { recent: zeros, terms: 0, earlier: Vec::new() }
+        Self {
+            recent: zeros,
+            terms: 0,
+            most_terms: T::SUMS_BEFORE_FLUSH,
+            is_triangular: false,
+            earlier: Vec::new(),
+        }
+    }
+
+    pub fn triangular(self, is_triangular: bool) -> Self {
+        Self { is_triangular, ..self }
     }
 
     /// Where to add the next term.
     pub fn next_term(&mut self) -> Result<&mut Panel<T>> {
-        if self.terms == T::SUMS_BEFORE_FLUSH {
-            let recent = self.recent.at_mut(0, 0);
-            if self.earlier.is_empty() {
-                self.earlier = zeros(recent.len())?;
-            }
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (total, term) in self.earlier.iter_mut().zip(recent) {
-                        *total += std::mem::replace(term, T::zero()).widen();
-                    }
-                },
-            );
-            self.terms = 0;
+        if self.terms == self.most_terms {
+            self.flush()?;
         }
         self.terms += 1;
         Ok(&mut self.recent)
     }
 
+    fn rows_of(&self, strip: &Range<usize>) -> Range<usize> {
+        if self.is_triangular { strip.start..self.recent.rows() } else { 0..self.recent.rows() }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.earlier.is_empty() {
+            self.earlier = zeros(self.recent.at(0, 0).len())?;
+        }
+        for strip in self.recent.strips() {
+            let rows = self.rows_of(&strip);
+            let earlier = &mut self.earlier[self.recent.offset(rows.start, strip.start)..]
+                [..rows.len() * self.recent.width()];
+            let recent = self.recent.at_mut(rows.start, strip.start);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (total, term) in earlier.iter_mut().zip(recent) {
+                        *total += std::mem::replace(term, T::zero()).widen();
+                    }
+                },
+            );
+        }
+        self.terms = 0;
+        Ok(())
+    }
+
     /// Adds each row of the sum to a column of `out`, whose columns are contiguous.
     pub fn add_transpose_to(&self, mut out: MatMut<f64>) {
         for strip in self.recent.strips() {
-            for row in 0..self.recent.rows() {
+            for row in self.rows_of(&strip) {
                 let column = out.rb_mut().col_mut(row).try_as_col_major_mut().expect("contiguous");
                 let cells = &mut column.as_slice_mut()[strip.clone()];
                 for (cell, term) in cells.iter_mut().zip(self.recent.at(row, strip.start)) {

@@ -1,6 +1,7 @@
 //! Fitting a model: choose a route, run it, and bring what it found into one form.
 
 mod components;
+mod glimpse;
 mod plan;
 mod routes;
 pub(crate) mod scaling;

@@ -1,6 +1,6 @@
 //! The cost model behind `svd_solver="auto"`, and the memory that each route needs.
 
-use super::{Keep, Route, Settings};
+use super::{Keep, Route, Settings, glimpse};
 use crate::Result;
 use crate::data::{Data, Precision, Side};
 use crate::eigen::cost::{self, MULTIPLY_ADD};
@@ -14,9 +14,9 @@ const SPARSE_PACKING: f64 = 1.2;
 const DENSE_PASS: f64 = 0.45;
 /// Both products of one stored cell of a sparse matrix with a block.
 const SPARSE_ENTRY: f64 = 1.0;
-/// Lanczos is tried even if it looks this much dearer, since a steep spectrum makes it several
-/// times cheaper, and a few passes show whether there is one.
-const OPTIMISM: f64 = 0.75;
+/// A matrix that costs this many passes to form is worth a few to learn how many components a
+/// share takes.
+const WORTH_A_TRIAL: f64 = 20.0;
 /// Up to this many columns the covariance matrix is small, however few the rows.
 const FEW_COLUMNS: usize = 64;
 
@@ -57,16 +57,48 @@ impl Plan {
             _ if columns <= rows.max(FEW_COLUMNS) => Side::Columns,
             _ => Side::Rows,
         };
-        let (size, formed) =
-            if side == Side::Columns { (columns, Route::Covariance) } else { (rows, Route::Gram) };
-        let count = match settings.keep {
+        let costs = Costs::new(job, data, settings.keep, side, arithmetic);
+        let route = match settings.route {
+            Some(route) => route,
+            None if costs.favour_lanczos(job, data, settings)? => Route::Lanczos,
+            None => Route::formed_on(side),
+        };
+        // Float32 may prove too coarse, and then all is done again: it must save more than it risks.
+        let saves = route == Route::Lanczos || costs.forming > costs.eigen(job, costs.count);
+        let arithmetic = if saves { arithmetic } else { Precision::Double };
+
+        reserve(costs.floats_needed(job, data, route))?;
+        let may_give_way = route == Route::Lanczos
+            && settings.route.is_none()
+            && reserve(costs.floats_needed(job, data, Route::formed_on(side))).is_ok();
+        let forming = if may_give_way { costs.forming } else { f64::INFINITY };
+        Ok(Self { route, side, arithmetic, pass: costs.pass, forming })
+    }
+}
+
+struct Costs {
+    /// Of the formed matrix, and of Lanczos's vectors.
+    size: usize,
+    /// A low guess if a share is wanted.
+    count: usize,
+    block: usize,
+    aim: f64,
+    pass: f64,
+    forming: f64,
+    /// What Lanczos pays for statistics that the formed route gets for nothing.
+    statistics: f64,
+}
+
+impl Costs {
+    fn new(job: &Job, data: &dyn Data, keep: Keep, side: Side, arithmetic: Precision) -> Self {
+        let (rows, columns) = data.shape();
+        let size = if side == Side::Columns { columns } else { rows };
+        let count = match keep {
             Keep::Count(count) => count,
             Keep::Share(share) if share < 1.0 => 4,
             Keep::Share(_) | Keep::All => rows.min(columns),
         };
-
         let narrowing = if arithmetic == Precision::Single { 2 } else { 1 };
-        let (block, aim) = (BUNDLE * narrowing, aim(data.precision()));
         let cells = rows as f64 * columns as f64;
         let threads = job.threads_for(cells as usize * 32) as f64;
         let per_cell = |cost: f64| cells * cost / narrowing as f64 / threads;
@@ -76,41 +108,68 @@ impl Plan {
             }
             None => (per_cell(DENSE_PASS), DENSE_PACKING),
         };
-        let forming = per_cell(size as f64 / 2.0 * MULTIPLY_ADD + packing);
-        let eigen = cost::formed(job, size, count, aim);
-        // Dense data alone gives its statistics and its covariance in one pass.
-        let statistics =
-            if side == Side::Columns && data.stored().is_none() { per_cell(packing) } else { 0.0 };
-        let lanczos = statistics + OPTIMISM * cost::lanczos(size, block, pass, count, aim);
-        let prefers_lanczos = lanczos < forming + eigen && size > FEW_COLUMNS;
-        let route = settings.route.unwrap_or(if prefers_lanczos { Route::Lanczos } else { formed });
-        // Float32 may prove too coarse, and then all is done again: it must save more than that risks.
-        let arithmetic =
-            if route == Route::Lanczos || forming > eigen { arithmetic } else { Precision::Double };
-
-        let is_dense_solver = eigen >= cost::dense(size, count);
-        let (size, count) = (size as f64, count as f64);
-        let model = columns as f64 * (count + 24.0);
-        let eigen_squares = if is_dense_solver { 4.0 } else { 2.0 };
-        let (for_direct, basis) =
-            (eigen_squares * size * size, (4.0 * count + 40.0 * block as f64).min(size));
-        reserve(
-            model
-                + match route {
-                    Route::Covariance | Route::Gram => for_direct,
-                    Route::Lanczos => 2.0 * size * basis + 5.0 * basis * basis,
-                    Route::Full => 3.0 * cells + 8.0 * (rows.min(columns) as f64).powi(2),
-                },
-        )?;
-        let can_give_way = route == Route::Lanczos
-            && settings.route.is_none()
-            && reserve(model + for_direct).is_ok();
-        Ok(Self {
-            route,
-            side,
-            arithmetic,
+        let in_one_pass = side == Side::Columns && data.stored().is_none();
+        let multiply_add =
+            if in_one_pass && data.holds_bytes() { MULTIPLY_ADD / 2.0 } else { MULTIPLY_ADD };
+        Self {
+            size,
+            count,
+            block: BUNDLE * narrowing,
+            aim: aim(data.precision()),
             pass,
-            forming: if can_give_way { forming } else { f64::INFINITY },
-        })
+            forming: per_cell(size as f64 / 2.0 * multiply_add + packing),
+            statistics: if in_one_pass { per_cell(packing) } else { 0.0 },
+        }
+    }
+
+    fn eigen(&self, job: &Job, count: usize) -> f64 {
+        cost::formed(job, self.size, count, self.aim)
+    }
+
+    fn favour_lanczos(&self, job: &Job, data: &dyn Data, settings: &Settings) -> Result<bool> {
+        let wins = |count: usize, steps: f64| {
+            let lanczos =
+                self.statistics + cost::steps(self.size, self.block, self.pass, 0.0, steps);
+            lanczos < self.forming + self.eigen(job, count)
+        };
+        let usual = |count: usize| cost::usual_steps(count, self.block, self.aim);
+        if self.size <= FEW_COLUMNS || !wins(self.count, 4.0) {
+            return Ok(false);
+        }
+        let is_count_known =
+            !matches!(settings.keep, Keep::Share(_)) || self.forming > WORTH_A_TRIAL * self.pass;
+        if is_count_known && wins(self.count, usual(self.count)) {
+            return Ok(true);
+        }
+        let (rows, columns) = data.shape();
+        if data.stored().is_some() || rows < 4 * glimpse::ROWS || columns * glimpse::ROWS > 4 << 20
+        {
+            return Ok(wins(self.count, usual(self.count)));
+        }
+        let seen = glimpse::glimpse(job, data, settings, self.block, self.aim)?;
+        Ok(seen.is_some_and(|(count, steps)| wins(count, steps.min(usual(count)))))
+    }
+
+    fn floats_needed(&self, job: &Job, data: &dyn Data, route: Route) -> f64 {
+        let (rows, columns) = (data.shape().0 as f64, data.shape().1 as f64);
+        let (size, count) = (self.size as f64, self.count as f64);
+        let working = match route {
+            Route::Covariance | Route::Gram => {
+                let by_lanczos = self.eigen(job, self.count) < cost::dense(self.size, self.count);
+                size * size * if by_lanczos { 2.0 } else { 4.0 }
+            }
+            Route::Lanczos => {
+                let basis = (4.0 * count + 40.0 * self.block as f64).min(size);
+                2.0 * size * basis + 5.0 * basis * basis
+            }
+            Route::Full => 3.0 * rows * columns + 8.0 * rows.min(columns).powi(2),
+        };
+        working + columns * (count + 16.0)
+    }
+}
+
+impl Route {
+    pub(super) fn formed_on(side: Side) -> Self {
+        if side == Side::Columns { Self::Covariance } else { Self::Gram }
     }
 }

@@ -94,11 +94,7 @@ impl<'a> Problem<'a> {
                 Route::Lanczos => match self.lanczos(goal, &pairs, random)? {
                     Some(batch) => batch,
                     None => {
-                        route = if self.plan.side == Side::Columns {
-                            Route::Covariance
-                        } else {
-                            Route::Gram
-                        };
+                        route = Route::formed_on(self.plan.side);
                         continue;
                     }
                 },

@@ -1,0 +1,52 @@
+//! A look at the spectrum of a few rows. It steers the choice of route, never the result.
+
+use super::Settings;
+use super::scaling::Scaled;
+use crate::Result;
+use crate::algebra::view_mut;
+use crate::data::{Data, Dense, Precision, Preparation, Side, View};
+use crate::eigen::cost;
+use crate::eigen::dense::Reduced;
+use crate::kernel::Panel;
+use crate::kernel::write::write_out;
+use crate::passes::Prepared;
+use crate::runtime::memory::zero_matrix;
+use crate::runtime::{Job, parts};
+
+const RUNS: usize = 6;
+const RUN_ROWS: usize = 8;
+pub const ROWS: usize = RUNS * RUN_ROWS;
+
+/// The count wanted and the Lanczos steps to find it, if so few rows can show them. They lump
+/// the small components together, so they can prove a spectrum steep but not flat.
+pub fn glimpse(
+    job: &Job,
+    data: &dyn Data,
+    settings: &Settings,
+    block: usize,
+    aim: f64,
+) -> Result<Option<(usize, f64)>> {
+    let (rows, columns) = data.shape();
+    let source = data.source(&Preparation::none(columns));
+    let mut packer = View::new(&*source, Side::Columns).packer(RUN_ROWS)?;
+    let (mut panel, mut sample) =
+        (Panel::row_major(RUN_ROWS, columns)?, zero_matrix(columns, ROWS)?);
+    for (run, part) in parts(rows, RUNS, 1).enumerate() {
+        packer.pack(&mut panel, &(part.start..part.start + RUN_ROWS), &(0..columns));
+        write_out(
+            &panel,
+            view_mut(&mut sample).transpose_mut().subrows_mut(run * RUN_ROWS, RUN_ROWS),
+        );
+    }
+    let sample = Dense::from_slice(sample.as_slice(), (ROWS, columns), [columns, 1])?;
+    // A bad cell is for the real pass to report, with its real row.
+    let Ok((scaled, _)) = Scaled::of(job, &sample, settings, false, Precision::Double) else {
+        return job.advance(0).map(|()| None);
+    };
+    let gram =
+        Prepared::new(&sample, &scaled.preparation(), Precision::Double)?.gram(job, Side::Rows)?;
+    let values = Reduced::of(job, gram)?.values(job, |_| false)?;
+    let count = scaled.goal(settings.keep, ROWS).count(&values);
+    let count = count.filter(|&count| count <= ROWS / 4 && values[0] > 0.0);
+    Ok(count.map(|count| (count, 1.0 - aim.ln() / cost::convergence_rate(&values, count, block))))
+}
