@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import measure
 import numpy as np
 import pandas as pd
+
+import measure
 from datasets import power_law
 
 SHAPES = [(60, 7), (3_001, 37), (1_000_003, 3), (200_001, 53), (20_011, 601), (211, 9_001)]

@@ -39,7 +39,7 @@ _Formula: TypeAlias = tuple[str, float, float, int]
 _Projection: TypeAlias = tuple[
     _Floats, _Floats, _Floats, _Floats, _Floats, _Floats | None, _Floats | None, bool
 ]
-_Fields: TypeAlias = tuple[*_Projection, _Floats, str, bool]
+_Fields: TypeAlias = tuple[*_Projection, _Floats, float, str, bool]
 
 __version__: str
 

@@ -199,3 +199,27 @@ def test_a_progress_bar_only_when_asked_for(capfd, progress):
     assert printed.out == ""
     assert bool(printed.err) == progress
     assert_array_equal(model.components_, PCA(3).fit(data).components_)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "deviations"),
+    [("f8", [3e7, 1, 1, 1, 1, 1]), ("f8", [1e7, 1, 1, 1]), ("f4", [3, 2, *[1e-4] * 60])],
+)
+@pytest.mark.parametrize("solver", ["auto", "lanczos"])
+def test_noise_variance_far_below_the_total(dtype, deviations, solver):
+    data = (np.random.default_rng(0).standard_normal((3000, len(deviations))) * deviations).astype(
+        dtype
+    )
+    variances = np.linalg.svd(data - data.mean(axis=0, dtype="f8"), compute_uv=False) ** 2 / 2999
+    model = PCA(2, svd_solver=solver).fit(data)
+    assert model.noise_variance_ == pytest.approx(variances[2:].mean(), rel=1e-5)
+    assert np.isfinite(model.score(data))
+
+
+@pytest.mark.parametrize("solver", ["auto", "lanczos", "full"])
+def test_a_share_near_one_of_float32_data(solver):
+    deviations = np.r_[1, np.full(49, 2e-4)]
+    data = (np.random.default_rng(0).standard_normal((5000, 50)) * deviations).astype("f4")
+    variances = np.linalg.svd(data - data.mean(axis=0, dtype="f8"), compute_uv=False) ** 2
+    expected = np.searchsorted(variances.cumsum(), 0.999999 * variances.sum()) + 1
+    assert PCA(0.999999, svd_solver=solver).fit(data).n_components_ == expected

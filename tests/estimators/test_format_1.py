@@ -26,7 +26,9 @@ def test_pca(wine):
     expected = decomposition.PCA(3, whiten=True, svd_solver="full").fit(standardised)
     assert_allclose(model.explained_variance_ratio_, expected.explained_variance_ratio_, rtol=1e-12)
     wine.loc[0, "hue"], standardised.loc[0, "hue"] = np.nan, 0
-    assert_allclose(model.transform(wine.iloc[:, ::-1]), expected.transform(standardised), atol=1e-12)
+    assert_allclose(
+        model.transform(wine.iloc[:, ::-1]), expected.transform(standardised), atol=1e-12
+    )
 
 
 def test_kernel_pca(wine):

@@ -1,5 +1,7 @@
 """pandas, polars and Arrow tables as input and output, with columns matched by name."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -155,3 +157,33 @@ def test_set_output(estimator, library, kind):
 def test_framed_scores_can_be_transformed_back():
     model = PCA().set_output(transform="pandas")
     assert_same(model.inverse_transform(model.fit_transform(pd.DataFrame(COLUMNS))), DATA)
+
+
+@every_library
+def test_one_record_with_a_null_is_scored(frame):
+    model = PCA(2, missing="mean").fit(frame(COLUMNS))
+    record = {"width": [1.0], "height": [None], "depth": [2.0], "mass": [3.0]}
+    assert_same(model.transform(frame(record)), model.transform([[1, np.nan, 2, 3]]))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [Decimal(1), Decimal(0), None, Decimal("2.5")],
+        pd.Series([True, 0, pd.NA, 2.5], dtype=object),
+        pd.Categorical([1, 0, None, 2.5]),
+        pd.arrays.SparseArray([1, 0, np.nan, 2.5]),
+    ],
+    ids=["decimal", "mixed", "categorical", "sparse"],
+)
+def test_other_pandas_columns_of_numbers(column):
+    table = pd.DataFrame({"other": column, np.nan: [3, 1, 4, 1]})
+    before = table.copy()
+    expected = PCA(missing="mean").fit_transform([[1, 3], [0, 1], [np.nan, 4], [2.5, 1]])
+    assert_same(PCA(missing="mean").fit(table).transform(table.iloc[:, ::-1]), expected)
+    pd.testing.assert_frame_equal(table, before)
+
+
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="collect"):
+        PCA(2).fit(pl.LazyFrame(COLUMNS))

@@ -99,3 +99,26 @@ def test_the_model_keeps_its_own_copy_of_the_rows():
     expected = model.transform(new_rows)
     data[...] = 0
     assert_array_equal(model.transform(new_rows), expected)
+
+
+CLOUD = np.random.default_rng(0).standard_normal((300, 5))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        np.r_[CLOUD, np.full((1, 5), 1e11)],
+        np.r_[CLOUD + 1e9, np.zeros((1, 5))],
+        CLOUD + np.repeat([0, 1.7e9], [100, 200])[:, None],
+        CLOUD * 1e7,
+    ],
+    ids=["far row", "near row", "two clusters", "all apart"],
+)
+def test_rbf_distances_between_far_points(data):
+    kernel = np.exp(-((data[:, None] - data) ** 2).sum(axis=2) / 5)
+    centring = np.eye(len(data)) - 1 / len(data)
+    expected = np.linalg.eigvalsh(centring @ kernel @ centring)[::-1]
+    model = KernelPCA(3)
+    scores = model.fit_transform(data)
+    np.testing.assert_allclose(model.eigenvalues_, expected[:3], rtol=1e-11)
+    np.testing.assert_allclose(model.transform(data), scores, atol=1e-10)

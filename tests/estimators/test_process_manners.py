@@ -1,6 +1,7 @@
 """A well-behaved native library: imports, thread limits, fork, Ctrl-C and memory limits."""
 
 import re
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -191,3 +192,20 @@ def test_a_job_too_large_for_memory_says_what_it_needs(job):
         assert np.array_equal(fastpca.PCA(2).fit_transform(long), expected)
     """)
     assert re.search(r"\d ?([MG]i?B|bytes)", message)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_transform_under_a_tight_cap_is_refused():
+    message = run_python("""if True:
+        import resource, numpy as np, fastpca
+        from pathlib import Path
+        wide = np.random.default_rng(0).random((10, 3_000_000), dtype="f4")
+        model = fastpca.PCA(2, n_jobs=1).fit(wide)
+        in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + 30_000_000, in_use + 30_000_000))
+        try:
+            model.transform(wide)
+        except MemoryError as error:
+            print(error)
+    """)
+    assert "MB" in message

@@ -4,33 +4,36 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
+from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastpca.estimators.casts import check_integers_fit
+from fastpca.estimators.casts import check_integers_fit, real_cells
 
 Labels = tuple[str | int | float, ...]
 
 
 def is_frame(data: Any) -> bool:
-    if not hasattr(data, "columns"):
-        return False
     if _is_pandas(data):
         return True
+    if not hasattr(type(data), "columns"):
+        return False
     import narwhals
 
-    return isinstance(narwhals.from_native(data, pass_through=True), narwhals.DataFrame)
+    frame = narwhals.from_native(data, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError("a lazy frame has no cells yet: collect or compute it first")
+    return isinstance(frame, narwhals.DataFrame)
 
 
 def frame_cells(frame: Any, wanted: Labels | None) -> tuple[NDArray[Any], Labels]:
     """The `wanted` columns, or all, with nulls as NaN; and their labels."""
     if _is_pandas(frame):
         labels = tuple(frame.columns.tolist())
-        if not set(map(type, labels)) <= {str, int, float}:
-            # Dates, tuples and the like go by their text, which a saved model can hold.
-            labels = tuple(x if isinstance(x, str | int | float) else str(x) for x in labels)
+        if not set(map(type, labels)) <= {str, int}:
+            labels = tuple(map(_plain_label, labels))
         if wanted is not None and labels != wanted:
             frame, labels = frame.iloc[:, _positions(labels, wanted)], wanted
         cells, wide_integers = _pandas_cells(frame, labels)
@@ -61,6 +64,11 @@ def _is_pandas(data: Any) -> bool:
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
 
+def _plain_label(label: object) -> str | int | float:
+    """Dates, tuples and NaN go by their text, which equals itself and can be saved."""
+    return label if isinstance(label, str | int | float) and label == label else str(label)
+
+
 def _positions(labels: Labels, wanted: Labels) -> list[int]:
     position_of = {label: position for position, label in enumerate(labels)}
     if absent := [label for label in wanted if label not in position_of]:
@@ -78,16 +86,24 @@ def _not_numeric(label: object, dtype: object) -> ValueError:
     return ValueError(f"column {label!r} holds {dtype}, not real numbers: leave it out")
 
 
+def _object_cells(column: Any, label: object) -> NDArray[Any]:
+    """A pandas column of Python numbers, numeric categories or nothing but nulls."""
+    cells = column.to_numpy(object, na_value=np.nan)
+    kinds = set(map(type, cells))
+    if complex in kinds or not all(issubclass(kind, Number | np.bool_) for kind in kinds):
+        raise _not_numeric(label, column.dtype)
+    return real_cells(cells)
+
+
 def _pandas_cells(frame: Any, labels: Labels) -> tuple[NDArray[Any], list[int]]:
     dtypes = frame.dtypes.tolist()
     distinct = set(dtypes)
-    if np.dtype(object) in distinct:
-        frame = frame.convert_dtypes(convert_string=False)
-        dtypes = frame.dtypes.tolist()
-        distinct = set(dtypes)
-    for dtype in distinct:
-        if dtype.kind not in "fiub":
-            raise _not_numeric(labels[dtypes.index(dtype)], dtype)
+    if any(dtype.kind not in "fiub" for dtype in distinct):
+        frame = frame.copy(deep=False)
+        for position, dtype in enumerate(dtypes):
+            if dtype.kind not in "fiub":
+                frame.isetitem(position, _object_cells(frame.iloc[:, position], labels[position]))
+        return _pandas_cells(frame, labels)
     if len(distinct) == 1 and isinstance(dtypes[0], np.dtype):
         return frame.to_numpy(), []
     is_float32 = all(
@@ -102,7 +118,8 @@ def _narwhals_cells(frame: Any) -> tuple[NDArray[Any], list[int]]:
 
     schema = frame.schema
     for label, dtype in schema.items():
-        if not (dtype.is_numeric() or dtype == narwhals.Boolean):
+        is_numeric = dtype.is_numeric() or dtype == narwhals.Boolean
+        if not is_numeric and frame[label].null_count() < len(frame):
             raise _not_numeric(label, dtype)
     is_float32 = all(dtype == narwhals.Float32 for dtype in schema.values())
     cells = np.empty(frame.shape, np.float32 if is_float32 else np.float64, order="F")

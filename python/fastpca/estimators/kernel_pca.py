@@ -44,13 +44,25 @@ class Formula(NamedTuple):
                 np.divide(points, lengths, out=points, where=lengths > 0)
         return points
 
+    def origin(self, points: Floats) -> Floats:
+        """Once centred, every kernel but the polynomial is the same from any origin.
+
+        From one among the points, an offset in the data costs no digits.
+        """
+        if self.kernel == "poly":
+            return np.zeros(points.shape[1])
+        if self.kernel != "rbf":
+            mean: Floats = points[0] + (points - points[0]).mean(axis=0)
+            return mean
+        # Here near neighbours matter, so no cell may be rounded by a shift larger than itself.
+        middle = np.median(points[:: 1 + len(points) // 100], axis=0)
+        return np.where(abs(middle) <= 4 * abs(points).min(axis=0), middle, 0.0)
+
 
 class KernelModel(NamedTuple):
     formula: Formula
-    # Once centred, every kernel but the polynomial is the same from any origin. From the
-    # points' mean, an offset in the data costs no digits.
     origin: Floats
-    points: Floats
+    points: Floats  # as seen from the origin
     kernel_means: Floats
     eigenvalues: Floats
     eigenvectors: Floats  # one to a row
@@ -133,10 +145,8 @@ class KernelPCA(Estimator[KernelModel]):
         gamma = 1 / columns if self.gamma is None else self.gamma
         formula = Formula.checked(self.kernel, gamma, self.coef0, self.degree)
         points = formula.points(matrix)
-        origin = np.zeros(columns)
         with np.errstate(over="ignore", invalid="ignore"):  # the core refuses what overflows
-            if formula.kernel != "poly":
-                origin = points[0] + (points - points[0]).mean(axis=0)
+            origin = formula.origin(points)
             points -= origin
         if 0 < abs(points).max() < 1e-140:
             raise ValueError("the data is out of range: its squares are too small for float64")

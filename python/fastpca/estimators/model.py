@@ -27,6 +27,7 @@ class Model(NamedTuple):
     fill_residual: Floats | None
     centers_rows: bool
     column_variances: Floats  # after centring and scaling
+    unexplained_variance: float  # of the components that were left out
     solver: str
     is_float32_accurate: bool  # as opposed to float64
     n_samples: int | None  # unknown for a covariance matrix that came without it
@@ -49,12 +50,6 @@ class Model(NamedTuple):
     def rounding(self) -> float:
         """How far a sum of shares may be from its true value."""
         return 1e-6 if self.is_float32_accurate else 1e-12
-
-    @property
-    def unexplained_variance(self) -> float:
-        rest = self.total_variance - float(self.variances.sum())
-        is_complete = len(self.variances) >= self.full_count or not self.variances[-1]
-        return 0.0 if is_complete or rest < 1e-14 * self.total_variance else rest
 
     @property
     def loadings(self) -> Floats:
@@ -87,7 +82,9 @@ class Model(NamedTuple):
         if count == held:
             return self
         return self._replace(
-            components=self.components[:count].copy(), variances=self.variances[:count].copy()
+            components=self.components[:count].copy(),
+            variances=self.variances[:count].copy(),
+            unexplained_variance=self.unexplained_variance + float(self.variances[count:].sum()),
         )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
@@ -116,11 +113,13 @@ class Model(NamedTuple):
             by_column("fill_residual") if fills else None,
             scalar("centers_rows", "b"),
             by_column("column_variances"),
+            scalar("unexplained_variance", "f"),
             scalar("solver", "U"),
             scalar("is_float32_accurate", "b"),
             scalar("n_samples", "i") if "n_samples" in arrays else None,
         )
-        if min(model.variances.min(), model.column_variances.min()) < 0 or model.scale.min() <= 0:
+        least = min(model.variances.min(), model.column_variances.min(), model.unexplained_variance)
+        if least < 0 or model.scale.min() <= 0:
             raise ValueError("a variance or a scale is negative")
         if model.solver not in SOLVERS or (model.n_samples is not None and model.n_samples < 2):
             raise ValueError("the solver or the number of rows is impossible")

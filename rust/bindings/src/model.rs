@@ -2,7 +2,7 @@
 
 use fastpca_core::apply::Projection;
 use fastpca_core::data::{Means, Precision};
-use fastpca_core::runtime::memory::zeros;
+use fastpca_core::runtime::memory::{reserve, zeros};
 use fastpca_core::solve::{self, Centre, Keep, Model, Route, Scale, Settings};
 use fastpca_core::steps::symmetric_copy;
 use numpy::{
@@ -62,7 +62,8 @@ fn fields<'py>(
     model: Model,
     settings: &Settings,
 ) -> PyResult<Bound<'py, PyTuple>> {
-    let Model { centre, fill, scale, column_variances, components, route, accuracy } = model;
+    let Model { centre, fill, scale, column_variances, components, unexplained, route, accuracy } =
+        model;
     let fill = settings.impute.then(|| fill.unwrap_or_else(|| centre.clone()));
     let (fill, fill_residual) =
         fill.map(|fill| (fill.high.into_pyarray(py), fill.low.into_pyarray(py))).unzip();
@@ -76,6 +77,7 @@ fn fields<'py>(
         fill_residual,
         settings.centre == Centre::RowsThenColumns,
         column_variances.into_pyarray(py),
+        unexplained,
         ROUTES.iter().find(|entry| entry.1 == Some(route)).map(|entry| entry.0),
         accuracy == Precision::Single,
     )
@@ -137,6 +139,8 @@ impl Fitted<'_> {
         if !components.is_c_contiguous() {
             return Err(PyValueError::new_err("the components must be stored row by row"));
         }
+        // Lists as long as a row are allocated infallibly, here and in the core.
+        reserve(12.0 * scale.len() as f64).map_err(exception)?;
         let means = |high: &Vector, low: &Vector| {
             PyResult::Ok(Means { high: high.to_vec()?, low: low.to_vec()? })
         };

@@ -138,7 +138,8 @@ impl Projection<'_> {
                 View::new(&*data.source(preparation), Side::Columns),
                 basis,
                 out,
-            )?;
+            )?
+            .total;
             if total.is_finite() { Ok(total) } else { Err(self.fault_in(job, data)) }
         })
     }

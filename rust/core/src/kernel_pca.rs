@@ -3,7 +3,9 @@
 use faer::MatMut;
 use nalgebra::DMatrix;
 
-use crate::algebra::{add_product, columns, dot, for_row_chunks, view, view_mut};
+use crate::algebra::{
+    add_product, columns, dot, for_row_chunks, largest_magnitude, view, view_mut,
+};
 use crate::data::{Data, Dense, Preparation, Side, View};
 use crate::eigen::Eigen;
 use crate::error::require;
@@ -40,8 +42,35 @@ impl Points<'_> {
         self.cells.len() / self.size
     }
 
+    fn get(&self, index: usize) -> &[f64] {
+        &self.cells[index * self.size..][..self.size]
+    }
+
     fn squared_lengths(&self) -> Vec<f64> {
         self.cells.chunks(self.size).map(|point| dot(point, point)).collect()
+    }
+}
+
+/// Squared lengths, times gamma, beyond which a distance that was found from them has lost
+/// more than 1e-13 of the kernel.
+const FAR: f64 = 500.0;
+
+/// Takes from differences the squared distances between far points that may be near each other.
+fn remeasure(
+    distances: &mut [f64],
+    gamma: f64,
+    point: &[f64],
+    length: f64,
+    training: Points,
+    lengths: &[f64],
+) {
+    // Beyond this exponent the kernel is zero to rounding.
+    const APART: f64 = 40.0;
+    for (index, (distance, other)) in distances.iter_mut().zip(lengths).enumerate() {
+        let lengths = length + other;
+        if gamma * lengths > FAR && gamma * (*distance - 1e-12 * lengths) < APART {
+            *distance = point.iter().zip(training.get(index)).map(|(a, b)| (a - b).powi(2)).sum();
+        }
     }
 }
 
@@ -64,6 +93,7 @@ pub fn kernel_matrix(
         |_, _| 1.0,
     )?;
     let (lengths, training_lengths) = (points.squared_lengths(), training.squared_lengths());
+    let longest = largest_magnitude(&training_lengths);
     let apply = |first: usize, products: &mut Panel<f64>| {
         for row in 0..products.rows() {
             let cells = &mut products.at_mut(row, 0)[..training_lengths.len()];
@@ -74,8 +104,21 @@ pub fn kernel_matrix(
                     Kernel::Linear => {}
                     Kernel::Rbf { gamma } => {
                         for (cell, other) in cells.iter_mut().zip(&training_lengths) {
-                            *cell = expm1::of_negative(gamma * (2.0 * *cell - (length + other)));
+                            *cell = (length + other) - 2.0 * *cell;
                         }
+                        if gamma * (length + longest) > FAR {
+                            remeasure(
+                                cells,
+                                gamma,
+                                points.get(first + row),
+                                length,
+                                training,
+                                &training_lengths,
+                            );
+                        }
+                        cells
+                            .iter_mut()
+                            .for_each(|cell| *cell = expm1::of_negative(-gamma * *cell));
                     }
                     Kernel::Polynomial { gamma, offset, degree } => {
                         cells

@@ -117,7 +117,7 @@ impl Goal {
 
     /// The promise bounds the error of a singular value; this is the same for its square,
     /// with a margin that keeps null components below their threshold.
-    fn allowed_error(&self, value: f64, top: f64) -> f64 {
+    pub fn allowed_error(&self, value: f64, top: f64) -> f64 {
         let (relative, absolute) = match self.arithmetic {
             Precision::Single => (1e-4, 1e-6 / 4.0),
             Precision::Double => (1e-9, 1e-12 / 4.0),

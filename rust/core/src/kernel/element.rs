@@ -27,7 +27,8 @@ macro_rules! elements {
     )*};
 }
 
-elements!(i8, i16, i32, u8, u16, u32, f32, f64 => |value| value.into());
+elements!(i8, i16, i32, u8, u16, u32, f32 => |value| value.into());
+elements!(f64 => |value| value);
 elements!(Bool => |value| (value.0 != 0).into());
 elements!(half::f16 => |value| value.to_f32_const().into());
 

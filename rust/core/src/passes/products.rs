@@ -48,7 +48,7 @@ fn next(range: &Range<usize>, end: usize) -> Range<usize> {
 struct Scorer<'a, T> {
     weights: &'a Weights<'a, T>,
     reader: Reader<'a, T>,
-    scores: Panel<T>,
+    scores: Sum<T>,
     height: usize,
     width: usize,
     end: usize,
@@ -59,16 +59,16 @@ impl<'a, T: Real> Scorer<'a, T> {
         let (view, vectors) = (weights.view, weights.panel.columns());
         let height = panel_rows(&view, width, vectors);
         let (reader, scores) = (view.reader(height, width)?, Panel::row_major(height, vectors)?);
-        Ok(Self { weights, reader, scores, height, width, end })
+        Ok(Self { weights, reader, scores: Sum::new(scores), height, width, end })
     }
 
     /// The caller goes on to make `more_products` of the same size; the fetching of the next
     /// panel that is left for them is returned.
-    fn score(&mut self, rows: &Range<usize>, more_products: usize) -> Ahead {
+    fn score(&mut self, rows: &Range<usize>, more_products: usize) -> Result<Ahead> {
         let view = self.weights.view;
         let mut ahead = Ahead::default();
         for columns in pieces(0..view.columns, self.width) {
-            let work = rows.len() * columns.len() * self.scores.padded_columns();
+            let work = rows.len() * columns.len() * self.scores.recent.padded_columns();
             ahead = if columns.end < view.columns {
                 view.ahead(rows.clone(), next(&columns, view.columns)).over(work)
             } else {
@@ -76,10 +76,17 @@ impl<'a, T: Real> Scorer<'a, T> {
             };
             let store = if columns.start == 0 { Store::Replace } else { Store::Add(0) };
             let cells = self.reader.read(rows.clone(), columns.clone());
-            product(&mut self.scores, store, cells, &self.weights.panel, columns.start, &mut ahead);
+            product(
+                self.scores.next_term()?,
+                store,
+                cells,
+                &self.weights.panel,
+                columns.start,
+                &mut ahead,
+            );
         }
-        self.weights.prepare_scores(rows.start, &mut self.scores);
-        ahead
+        self.weights.prepare_scores(rows.start, self.scores.take_total());
+        Ok(ahead)
     }
 }
 
@@ -109,10 +116,10 @@ pub(super) fn project_rows<T: Real, O: Real>(
         let mut scorer = Scorer::new(weights, panel_columns(&view, vectors), rows.end)?;
         let (mut pace, mut finite) = (job.pace(work_per_row), true);
         for panel in pieces(rows.clone(), scorer.height) {
-            scorer.score(&panel, 0);
-            finish(panel.start, &mut scorer.scores);
+            scorer.score(&panel, 0)?;
+            finish(panel.start, &mut scorer.scores.recent);
             finite &= write_out(
-                &scorer.scores,
+                &scorer.scores.recent,
                 out.rb_mut().subrows_mut(panel.start - rows.start, panel.len()),
             );
             pace.advance(panel.len())?;
@@ -164,13 +171,20 @@ pub(super) fn normal_product<T: Real>(
         let (mut sum, mut centre_sum) =
             (Sum::new(Panel::row_major(size, vectors)?), Sum::new(Panel::row_major(1, vectors)?));
         for panel in pieces(rows, scorer.height) {
-            let mut ahead = scorer.score(&panel, 1);
-            weights.prepare_return(panel.start, &mut scorer.scores, centre_sum.next_term()?);
+            let mut ahead = scorer.score(&panel, 1)?;
+            weights.prepare_return(panel.start, &mut scorer.scores.recent, centre_sum.next_term()?);
             let sum = sum.next_term()?;
             // Backwards, since the last pieces are the likeliest to be in cache still.
             for start in (0..size).step_by(width).rev() {
                 let cells = scorer.reader.read(panel.clone(), start..size.min(start + width));
-                product(sum, Store::Add(start), cells.transpose(), &scorer.scores, 0, &mut ahead);
+                product(
+                    sum,
+                    Store::Add(start),
+                    cells.transpose(),
+                    &scorer.scores.recent,
+                    0,
+                    &mut ahead,
+                );
             }
             pace.advance(panel.len())?;
         }
@@ -184,58 +198,62 @@ pub(super) fn normal_product<T: Real>(
     Ok(weights.prepare_sum(&total, centre_total.as_slice()))
 }
 
-/// Writes each row's squared distance from the span of the orthonormal `basis`, and returns the
-/// sum of the rows' squared lengths. The residual is formed explicitly: a difference of squared
+/// Sums over rows of squared lengths.
+#[derive(Clone, Copy, Default)]
+pub struct Variation {
+    pub total: f64,
+    /// Outside the span of the basis.
+    pub residual: f64,
+}
+
+/// Measures each row's squared distance from the span of the orthonormal `basis`, and writes it
+/// to `errors` unless that is empty. The residual is formed explicitly: a difference of squared
 /// lengths would lose half the digits of a small one.
 pub fn projection_errors(
     job: &Job,
     view: View<f64>,
     basis: MatRef<f64>,
     errors: &mut [f64],
-) -> Result<f64> {
+) -> Result<Variation> {
     let (size, vectors) = basis.shape();
     let (forth, back) = (Panel::of(basis, |_, _| 1.0)?, Panel::of(basis.transpose(), |_, _| -1.0)?);
     let work_per_row = size * (2 * vectors + READ_COST);
     let threads = job.threads_for(view.rows.saturating_mul(work_per_row));
     let height = panel_rows(&view, size, vectors);
     let share = view.rows.div_ceil(threads);
+    let outputs = errors.chunks_mut(share).chain(std::iter::repeat_with(Default::default));
     job.begin("projecting", view.rows);
-    let totals = job.map(
-        threads,
-        pieces(0..view.rows, share).zip(errors.chunks_mut(share)),
-        |(rows, errors)| {
-            let (mut packer, mut pace) = (view.packer(height)?, job.pace(work_per_row));
-            let (mut panel, mut scores) =
-                (Panel::row_major(height, size)?, Panel::row_major(height, vectors)?);
-            let mut total = 0.0;
-            for (rows, errors) in pieces(rows, height).zip(errors.chunks_mut(height)) {
-                packer.pack(&mut panel, &rows, &(0..size));
-                total += (0..rows.len()).map(|row| squared_length(panel.row(row))).sum::<f64>();
-                product(
-                    &mut scores,
-                    Store::Replace,
-                    Cells::of(&panel),
-                    &forth,
-                    0,
-                    &mut Ahead::default(),
-                );
-                product(
-                    &mut panel,
-                    Store::Add(0),
-                    Cells::of(&scores),
-                    &back,
-                    0,
-                    &mut Ahead::default(),
-                );
-                for (row, error) in errors.iter_mut().enumerate() {
-                    *error = squared_length(panel.row(row));
+    let shares = job.map(threads, pieces(0..view.rows, share).zip(outputs), |(rows, errors)| {
+        let (mut packer, mut pace) = (view.packer(height)?, job.pace(work_per_row));
+        let (mut panel, mut scores) =
+            (Panel::row_major(height, size)?, Panel::row_major(height, vectors)?);
+        let (mut sums, mut errors) = (Variation::default(), errors.iter_mut());
+        for rows in pieces(rows, height) {
+            packer.pack(&mut panel, &rows, &(0..size));
+            sums.total += (0..rows.len()).map(|row| squared_length(panel.row(row))).sum::<f64>();
+            product(
+                &mut scores,
+                Store::Replace,
+                Cells::of(&panel),
+                &forth,
+                0,
+                &mut Ahead::default(),
+            );
+            product(&mut panel, Store::Add(0), Cells::of(&scores), &back, 0, &mut Ahead::default());
+            for error in (0..rows.len()).map(|row| squared_length(panel.row(row))) {
+                sums.residual += error;
+                if let Some(slot) = errors.next() {
+                    *slot = error;
                 }
-                pace.advance(rows.len())?;
             }
-            Ok(total)
-        },
-    )?;
-    Ok(totals.iter().sum())
+            pace.advance(rows.len())?;
+        }
+        Ok(sums)
+    })?;
+    Ok(Variation {
+        total: shares.iter().map(|share| share.total).sum(),
+        residual: shares.iter().map(|share| share.residual).sum(),
+    })
 }
 
 fn squared_length(cells: &[f64]) -> f64 {

@@ -44,6 +44,15 @@ impl<T: Real> Sum<T> {
         Ok(&mut self.recent)
     }
 
+    /// Gathers the whole sum in `recent`, which the first term of the next sum must replace.
+    pub fn take_total(&mut self) -> &mut Panel<T> {
+        for (term, earlier) in self.recent.at_mut(0, 0).iter_mut().zip(&mut self.earlier) {
+            *term = T::narrow(term.widen() + std::mem::take(earlier));
+        }
+        self.terms = 0;
+        &mut self.recent
+    }
+
     fn rows_of(&self, strip: &Range<usize>) -> Range<usize> {
         if self.is_triangular { strip.start..self.recent.rows() } else { 0..self.recent.rows() }
     }

@@ -7,9 +7,9 @@ use super::routes::{Found, Problem};
 use super::scaling::Scaled;
 use crate::Result;
 use crate::algebra::{first_columns, view, view_mut};
-use crate::data::{Precision, Side};
+use crate::data::{Precision, Side, View};
 use crate::eigen::Eigen;
-use crate::passes::orthonormalise;
+use crate::passes::{orthonormalise, projection_errors};
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
 
@@ -52,6 +52,32 @@ pub fn finish(problem: &Problem, found: Found, random: &mut Rng) -> Result<Eigen
     }
     components.fix_signs(tie(data.precision()));
     Ok(components)
+}
+
+/// The sum of the eigenvalues that are not among `components`.
+pub fn unexplained(problem: &Problem, components: &Eigen, arithmetic: Precision) -> Result<f64> {
+    let (values, trace) = (&components.values, problem.scaled.trace());
+    if values.len() >= problem.rank_limit() || values.contains(&0.0) {
+        return Ok(0.0);
+    }
+    let rest = trace - values.iter().sum::<f64>();
+    let mostly_rounding = if arithmetic == Precision::Single { 1e-4 } else { 1e-9 };
+    // Measuring visits every cell, which a large sparse matrix cannot afford.
+    let (rows, columns) = problem.data.shape();
+    let is_affordable =
+        problem.data.stored().is_none_or(|stored| rows * columns < 100 * stored + 1_000_000_000);
+    if rest > mostly_rounding * trace || !is_affordable {
+        return Ok(rest.max(0.0));
+    }
+    let source = problem.data.source(&problem.scaled.preparation());
+    let rest = projection_errors(
+        problem.job,
+        View::new(&*source, Side::Columns),
+        view(&components.vectors),
+        &mut [],
+    )?
+    .residual;
+    Ok(if rest > NULL * values[0] { rest } else { 0.0 })
 }
 
 /// Fills the vectors that have no value with null components: first any directions among the

@@ -64,6 +64,8 @@ pub struct Model {
     /// Of the prepared columns.
     pub column_variances: Vec<f64>,
     pub components: Eigen,
+    /// The variance of the components that were left out.
+    pub unexplained: f64,
     pub route: Route,
     /// Float32 data is often solved to the accuracy of float64.
     pub accuracy: Precision,
@@ -92,12 +94,11 @@ fn fit_columns(job: &Job, data: &dyn Data, settings: &Settings) -> Result<Model>
         let problem = routes::Problem::new(job, data, &scaled, settings, plan);
         // Float32 arithmetic resolves only the larger components, and says so by giving nothing.
         if let Some(found) = problem.solve(formed, &mut random)? {
-            let route = found.route;
-            let accuracy =
-                if route == Route::Lanczos { data.precision() } else { found.arithmetic };
+            let (route, accuracy) = (found.route, found.arithmetic);
             let components = components::finish(&problem, found, &mut random)?;
+            let unexplained = components::unexplained(&problem, &components, accuracy)?;
             drop(problem);
-            return Ok(scaled.into_model(components, route, accuracy));
+            return Ok(scaled.into_model(components, unexplained, route, accuracy));
         }
     }
     Err(Error::NoConvergence)
@@ -121,7 +122,7 @@ pub fn fit_covariance(
     require((0..size).all(is_possible), indefinite)?;
     let scaled = Scaled::of_variances(variances.as_slice(), settings.scale)?;
     let matrix = scaled.prepare_scatter(covariance);
-    let mut found = Eigen::none(0);
+    let (mut found, mut unexplained) = (Eigen::none(0), 0.0);
     if !matrix.is_empty() {
         let goal = scaled.goal(settings.keep, matrix.nrows());
         job.begin("eigendecomposition", 0);
@@ -130,8 +131,10 @@ pub fn fit_covariance(
         let (largest, rounding) =
             (values[0], if precision == Precision::Single { 1e-5 } else { 1e-10 });
         require(values[values.len() - 1] > -rounding * largest, indefinite)?;
-        values.truncate(goal.count(&values).unwrap_or(values.len()));
         values.retain(|&value| value > 5e-14 * largest);
+        unexplained = values
+            .drain(goal.count(&values).unwrap_or(values.len())..)
+            .fold(0.0, |sum, value| sum + value);
         found = Eigen { vectors: reduced.vectors(job, &values)?, values };
     }
     let count = settings.keep.count(size, found.values.len());
@@ -140,7 +143,7 @@ pub fn fit_covariance(
     let mut components =
         components::complete(job, &scaled, Eigen { vectors, ..found }, &mut random)?;
     components.fix_signs(components::tie(precision));
-    Ok(scaled.into_model(components, Route::Covariance, precision))
+    Ok(scaled.into_model(components, unexplained, Route::Covariance, precision))
 }
 
 impl Keep {

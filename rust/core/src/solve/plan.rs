@@ -106,7 +106,11 @@ impl Costs {
             Some(entries) => {
                 (SPARSE_ENTRY * (entries + 10 * (rows + columns)) as f64 / threads, SPARSE_PACKING)
             }
-            None => (per_cell(DENSE_PASS), DENSE_PACKING),
+            // In float32 a block has twice the vectors, so a pass saves on reading alone.
+            None => (
+                per_cell(if narrowing == 1 { DENSE_PASS } else { 1.5 * DENSE_PASS }),
+                DENSE_PACKING,
+            ),
         };
         let in_one_pass = side == Side::Columns && data.stored().is_none();
         let multiply_add =

@@ -62,7 +62,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The most components that the shape and the centring leave room for.
-    fn rank_limit(&self) -> usize {
+    pub fn rank_limit(&self) -> usize {
         let centre = self.settings.centre;
         let rows = self.data.shape().0 - usize::from(centre != Centre::Nothing);
         rows.min(self.scaled.varying.saturating_sub(usize::from(centre == Centre::RowsThenColumns)))
@@ -147,9 +147,7 @@ impl<'a> Problem<'a> {
     /// Decomposes the data's projection on all directions that are orthogonal to `found`.
     fn refine(&self, goal: Goal, found: &Eigen, random: &mut Rng) -> Result<Eigen> {
         let complement = Complement::of(self.job, &found.vectors)?;
-        let source = self.data.source(&self.scaled.preparation());
-        let basis = self.widen(complement.basis(self.job)?)?;
-        let matrix = projected_gram(self.job, View::new(&*source, self.plan.side), basis)?;
+        let matrix = self.projected_gram(complement.basis(self.job)?)?;
         let Eigen { values, vectors } = self.decompose(matrix, goal, random)?;
         Ok(Eigen { values, vectors: complement.embed(self.job, view(&vectors))? })
     }
@@ -192,7 +190,37 @@ impl<'a> Problem<'a> {
         };
         let direct =
             |count| self.plan.forming + cost::formed(self.job, operator.size, count, goal.aim);
-        lanczos::leading(self.job, &operator, &goal, found, &direct, random)
+        match lanczos::leading(self.job, &operator, &goal, found, &direct, random)? {
+            Some(pairs) if !self.bears_out(&goal, &pairs)? => Ok(Some(Eigen::none(operator.size))),
+            outcome => Ok(outcome),
+        }
+    }
+
+    /// Rounding that repeats, as it does on data with few distinct values, is up to 30 times
+    /// what `goal` assumes. Where that would break the promise, one float64 pass checks the values.
+    fn bears_out(&self, goal: &Goal, pairs: &Eigen) -> Result<bool> {
+        let (values, count) = (&pairs.values, pairs.values.len());
+        let wary = Goal {
+            noise: 30.0 * goal.noise,
+            noise_per_singular: 30.0 * goal.noise_per_singular,
+            ..*goal
+        };
+        let will_be_redone = !goal.after(values).is_met();
+        if goal.arithmetic == Precision::Double
+            || will_be_redone
+            || wary.settled(values, count) == count
+        {
+            return Ok(true);
+        }
+        let exact = self.projected_gram(pairs.vectors.clone())?.diagonal();
+        Ok(values.iter().zip(&exact).all(|(&value, exact)| {
+            (value - exact).abs() <= goal.allowed_error(value, values[0]) / 2.0
+        }))
+    }
+
+    fn projected_gram(&self, basis: DMatrix<f64>) -> Result<DMatrix<f64>> {
+        let source = self.data.source(&self.scaled.preparation());
+        projected_gram(self.job, View::new(&*source, self.plan.side), self.widen(basis)?)
     }
 
     /// A singular value decomposition of a prepared copy of the data.

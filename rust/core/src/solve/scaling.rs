@@ -161,7 +161,7 @@ impl Scaled {
         (removed <= 32.0 * self.trace() && is_finite).then_some(removed)
     }
 
-    fn trace(&self) -> f64 {
+    pub fn trace(&self) -> f64 {
         self.variances.iter().sum::<f64>() * self.unit * self.unit * (self.rows - 1) as f64
     }
 
@@ -223,8 +223,15 @@ impl Scaled {
         Ok(wide)
     }
 
-    pub fn into_model(self, mut components: Eigen, route: Route, accuracy: Precision) -> Model {
+    pub fn into_model(
+        self,
+        mut components: Eigen,
+        unexplained: f64,
+        route: Route,
+        accuracy: Precision,
+    ) -> Model {
         components.values.iter_mut().for_each(|value| *value = self.variance(*value));
+        let unexplained = self.variance(unexplained);
         let (centre, fill) = if self.is_centred {
             (self.means, None)
         } else {
@@ -236,6 +243,7 @@ impl Scaled {
             scale: self.scale,
             column_variances: self.variances,
             components,
+            unexplained,
             route,
             accuracy,
         }
