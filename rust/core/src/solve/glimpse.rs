@@ -1,4 +1,4 @@
-//! A look at the spectrum of a few rows. It steers the choice of route, never the result.
+//! A look at the spectrum of a small sample. It steers the choice of route, never the result.
 
 use super::Settings;
 use super::scaling::Scaled;
@@ -15,7 +15,12 @@ use crate::runtime::{Job, parts};
 
 const RUNS: usize = 6;
 const RUN_ROWS: usize = 8;
+const RUN_COLUMNS: usize = 200;
 pub const ROWS: usize = RUNS * RUN_ROWS;
+
+pub fn cost(columns: usize) -> f64 {
+    4.0 * (ROWS * columns.min(RUNS * RUN_COLUMNS)) as f64 + 2.0 * cost::dense(ROWS, ROWS)
+}
 
 /// The count wanted and the Lanczos steps to find it, if so few rows can show them. They lump
 /// the small components together, so they can prove a spectrum steep but not flat.
@@ -29,16 +34,21 @@ pub fn glimpse(
     let (rows, columns) = data.shape();
     let source = data.source(&Preparation::none(columns));
     let mut packer = View::new(&*source, Side::Columns).packer(RUN_ROWS)?;
+    let spans =
+        parts(columns, RUNS, 1).map(|part| part.start..part.end.min(part.start + RUN_COLUMNS));
+    let width = spans.clone().map(|span| span.len()).sum();
     let (mut panel, mut sample) =
-        (Panel::row_major(RUN_ROWS, columns)?, zero_matrix(columns, ROWS)?);
+        (Panel::row_major(RUN_ROWS, RUN_COLUMNS)?, zero_matrix(width, ROWS)?);
     for (run, part) in parts(rows, RUNS, 1).enumerate() {
-        packer.pack(&mut panel, &(part.start..part.start + RUN_ROWS), &(0..columns));
-        write_out(
-            &panel,
-            view_mut(&mut sample).transpose_mut().subrows_mut(run * RUN_ROWS, RUN_ROWS),
-        );
+        let mut out = view_mut(&mut sample).transpose_mut().subrows_mut(run * RUN_ROWS, RUN_ROWS);
+        for span in spans.clone() {
+            packer.pack(&mut panel, &(part.start..part.start + RUN_ROWS), &span);
+            let (piece, rest) = out.split_at_col_mut(span.len());
+            write_out(&panel, piece);
+            out = rest;
+        }
     }
-    let sample = Dense::from_slice(sample.as_slice(), (ROWS, columns), [columns, 1])?;
+    let sample = Dense::from_slice(sample.as_slice(), (ROWS, width), [width, 1])?;
     // A bad cell is for the real pass to report, with its real row.
     let Ok((scaled, _)) = Scaled::of(job, &sample, settings, false, Precision::Double) else {
         return job.advance(0).map(|()| None);

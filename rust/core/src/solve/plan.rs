@@ -146,12 +146,14 @@ impl Costs {
             return Ok(true);
         }
         let (rows, columns) = data.shape();
-        if data.stored().is_some() || rows < 4 * glimpse::ROWS || columns * glimpse::ROWS > 4 << 20
-        {
+        let is_cheap = glimpse::cost(columns) < 0.1 * self.forming && rows >= 2 * glimpse::ROWS;
+        if data.stored().is_some() || !is_cheap {
             return Ok(wins(self.count, usual(self.count)));
         }
         let seen = glimpse::glimpse(job, data, settings, self.block, self.aim)?;
-        Ok(seen.is_some_and(|(count, steps)| wins(count, steps.min(usual(count)))))
+        // In float32 a steep spectrum is checked, or even redone, in float64.
+        let checking = if self.block > BUNDLE { 3.0 } else { 0.0 };
+        Ok(seen.is_some_and(|(count, steps)| wins(count, (steps + checking).min(usual(count)))))
     }
 
     fn floats_needed(&self, job: &Job, data: &dyn Data, route: Route) -> f64 {
