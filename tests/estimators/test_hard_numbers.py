@@ -154,3 +154,7 @@ def test_huge_integers_are_right_or_refused(route, dtype, offset):
 @pytest.mark.parametrize(("dtype", "offset"), [("i8", 2**52), ("i4", 2**31 - 999), ("u2", 65_000)])
 def test_large_integers_that_float64_holds(dtype, offset):
     checked_fits(((blob(500, 3, 22) * 30).astype("i8") + offset).astype(dtype))
+
+
+def test_tiny_components_of_very_tall_data():
+    checked_fits(gaussian(200_000, 12, 0) * np.logspace(0, -11, 12) @ orthonormal(12, 12, 1))

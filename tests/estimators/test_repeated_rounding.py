@@ -19,3 +19,14 @@ def test_float32_scores_of_very_wide_data(order):
     columns = np.random.default_rng(0).random((36, 2)) * [1, 0.1] + 1
     data = np.asarray(columns.astype("f4").repeat(100_000, axis=1), order=order)
     checked_fits(data, 2, routes=["auto", "lanczos"])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_many_equal_rows_and_columns(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.integers(0, 3, (6, 9))
+    checked_fits(kinds[rng.integers(0, 6, 276)][:, rng.integers(0, 9, 326)])
+
+
+def test_equal_blocks():
+    checked_fits(np.kron(np.eye(5), np.ones((75, 51))))

@@ -5,6 +5,7 @@ mod glimpse;
 mod plan;
 mod routes;
 pub(crate) mod scaling;
+mod svd;
 mod tail;
 
 pub(crate) use components::tie;

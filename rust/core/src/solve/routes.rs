@@ -1,17 +1,15 @@
 //! The routes from prepared data to eigenpairs of its scatter matrix on one side.
 
-use faer::diag::DiagMut;
-use faer::dyn_stack::MemStack;
-use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
-use faer::{MatRef, Spec};
+use faer::MatRef;
 use fastrand::Rng;
 use nalgebra::DMatrix;
 
 use super::plan::{Plan, aim};
 use super::scaling::Scaled;
+use super::svd::squared_singular_pairs;
 use super::tail::Complement;
 use super::{Centre, Route, Settings};
-use crate::algebra::{dot, first_columns, scratch, view, view_mut};
+use crate::algebra::{dot, first_columns, view, view_mut};
 use crate::data::{Data, Precision, Preparation, Side, View};
 use crate::eigen::{self, Eigen, Goal, cost, lanczos};
 use crate::passes::{Prepared, copy_out, projected_gram};
@@ -233,36 +231,9 @@ impl<'a> Problem<'a> {
             View::new(&*source, Side::Columns),
             view_mut(&mut copy).transpose_mut(),
         )?;
-        let copy = self.scaled.narrow(copy, false);
-        let (size, rank) = (copy.nrows(), copy.nrows().min(rows));
-        self.job.begin("singular value decomposition", 0);
         let Eigen { mut values, vectors } =
-            self.job.run_unstoppable((size * rows).saturating_mul(8 * rank + 200), move |par| {
-                let (mut values, mut vectors) = (vec![0.0; rank], zero_matrix(size, rank)?);
-                let need = svd_scratch::<f64>(
-                    size,
-                    rows,
-                    ComputeSvdVectors::Thin,
-                    ComputeSvdVectors::No,
-                    par,
-                    Spec::default(),
-                );
-                let (singular, left) =
-                    (DiagMut::from_slice_mut(&mut values), Some(view_mut(&mut vectors)));
-                svd(
-                    view(&copy),
-                    singular,
-                    left,
-                    None,
-                    par,
-                    MemStack::new(&mut scratch(need)?),
-                    Spec::default(),
-                )
-                .map_err(|_| Error::NoConvergence)?;
-                Ok(Eigen { values, vectors })
-            })?;
-        values.iter_mut().for_each(|value| *value *= *value);
-        values.truncate(goal.count(&values).unwrap_or(rank));
+            squared_singular_pairs(self.job, self.scaled.narrow(copy, false))?;
+        values.truncate(goal.count(&values).unwrap_or(values.len()));
         Ok(Eigen { vectors: first_columns(vectors, values.len()), values })
     }
 }
