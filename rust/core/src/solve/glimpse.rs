@@ -22,15 +22,26 @@ pub fn cost(columns: usize) -> f64 {
     4.0 * (ROWS * columns.min(RUNS * RUN_COLUMNS)) as f64 + 2.0 * cost::dense(ROWS, ROWS)
 }
 
-/// The count wanted and the Lanczos steps to find it, if so few rows can show them. They lump
-/// the small components together, so they can prove a spectrum steep but not flat.
+/// So few rows lump the small components together, and can show only a few large ones.
+pub enum Glimpse {
+    /// No component stands out.
+    Flat,
+    /// The count wanted, the Lanczos steps to find it, and its last variance over the first.
+    Shows {
+        count: usize,
+        steps: f64,
+        smallest: f64,
+    },
+    Unclear,
+}
+
 pub fn glimpse(
     job: &Job,
     data: &dyn Data,
     settings: &Settings,
     block: usize,
     aim: f64,
-) -> Result<Option<(usize, f64)>> {
+) -> Result<Glimpse> {
     let (rows, columns) = data.shape();
     let source = data.source(&Preparation::none(columns));
     let mut packer = View::new(&*source, Side::Columns).packer(RUN_ROWS)?;
@@ -51,12 +62,19 @@ pub fn glimpse(
     let sample = Dense::from_slice(sample.as_slice(), (ROWS, width), [width, 1])?;
     // A bad cell is for the real pass to report, with its real row.
     let Ok((scaled, _)) = Scaled::of(job, &sample, settings, false, Precision::Double) else {
-        return job.advance(0).map(|()| None);
+        return job.advance(0).map(|()| Glimpse::Unclear);
     };
     let gram =
         Prepared::new(&sample, &scaled.preparation(), Precision::Double)?.gram(job, Side::Rows)?;
     let values = Reduced::of(job, gram)?.values(job, |_| false)?;
-    let count = scaled.goal(settings.keep, ROWS).count(&values);
-    let count = count.filter(|&count| count <= ROWS / 4 && values[0] > 0.0);
-    Ok(count.map(|count| (count, 1.0 - aim.ln() / cost::convergence_rate(&values, count, block))))
+    if values[0] <= 3.0 * scaled.trace() / ROWS as f64 {
+        return Ok(Glimpse::Flat);
+    }
+    Ok(match scaled.goal(settings.keep, ROWS).count(&values) {
+        Some(count) if count <= ROWS / 4 => {
+            let steps = 1.0 - aim.ln() / cost::convergence_rate(&values, count, block);
+            Glimpse::Shows { count, steps, smallest: values[count - 1] / values[0] }
+        }
+        _ => Glimpse::Unclear,
+    })
 }

@@ -1,6 +1,7 @@
 //! The cost model behind `svd_solver="auto"`, and the memory that each route needs.
 
-use super::{Keep, Route, Settings, glimpse};
+use super::glimpse::{self, Glimpse};
+use super::{Keep, Route, Settings};
 use crate::Result;
 use crate::data::{Data, Precision, Side};
 use crate::eigen::cost::{self, MULTIPLY_ADD};
@@ -14,8 +15,7 @@ const SPARSE_PACKING: f64 = 1.2;
 const DENSE_PASS: f64 = 0.45;
 /// Both products of one stored cell of a sparse matrix with a block.
 const SPARSE_ENTRY: f64 = 1.0;
-/// A matrix that costs this many passes to form is worth a few to learn how many components a
-/// share takes.
+/// A matrix that costs this many passes to form is worth a few to see how Lanczos does.
 const WORTH_A_TRIAL: f64 = 20.0;
 /// Up to this many columns the covariance matrix is small, however few the rows.
 const FEW_COLUMNS: usize = 64;
@@ -113,6 +113,9 @@ impl Costs {
             ),
         };
         let in_one_pass = side == Side::Columns && data.stored().is_none();
+        // Forming a matrix across the lines of the data takes a transposition too.
+        let crosses_lines = data.lines_are_rows() != (side == Side::Columns);
+        let transposing = if crosses_lines { DENSE_PACKING } else { 0.0 };
         let multiply_add =
             if in_one_pass && data.holds_bytes() { MULTIPLY_ADD / 2.0 } else { MULTIPLY_ADD };
         Self {
@@ -121,7 +124,7 @@ impl Costs {
             block: BUNDLE * narrowing,
             aim: aim(data.precision()),
             pass,
-            forming: per_cell(size as f64 / 2.0 * multiply_add + packing),
+            forming: per_cell(size as f64 / 2.0 * multiply_add + packing + transposing),
             statistics: if in_one_pass { per_cell(packing) } else { 0.0 },
         }
     }
@@ -137,23 +140,32 @@ impl Costs {
             lanczos < self.forming + self.eigen(job, count)
         };
         let usual = |count: usize| cost::usual_steps(count, self.block, self.aim);
-        if self.size <= FEW_COLUMNS || !wins(self.count, 4.0) {
+        if self.size <= FEW_COLUMNS || !wins(self.count, 3.0) {
             return Ok(false);
         }
-        let is_count_known =
-            !matches!(settings.keep, Keep::Share(_)) || self.forming > WORTH_A_TRIAL * self.pass;
-        if is_count_known && wins(self.count, usual(self.count)) {
-            return Ok(true);
-        }
         let (rows, columns) = data.shape();
-        let is_cheap = glimpse::cost(columns) < 0.1 * self.forming && rows >= 2 * glimpse::ROWS;
-        if data.stored().is_some() || !is_cheap {
-            return Ok(wins(self.count, usual(self.count)));
+        let usually_wins = wins(self.count, usual(self.count));
+        let can_glimpse = data.stored().is_none()
+            && rows >= 2 * glimpse::ROWS
+            && glimpse::cost(columns) < 0.1 * self.forming;
+        if !can_glimpse || (usually_wins && self.forming > WORTH_A_TRIAL * self.pass) {
+            return Ok(usually_wins);
         }
-        let seen = glimpse::glimpse(job, data, settings, self.block, self.aim)?;
-        // In float32 a steep spectrum is checked, or even redone, in float64.
-        let checking = if self.block > BUNDLE { 3.0 } else { 0.0 };
-        Ok(seen.is_some_and(|(count, steps)| wins(count, (steps + checking).min(usual(count)))))
+        Ok(match glimpse::glimpse(job, data, settings, self.block, self.aim)? {
+            Glimpse::Flat => false,
+            Glimpse::Unclear => usually_wins && !matches!(settings.keep, Keep::Share(_)),
+            Glimpse::Shows { count, steps, smallest } => {
+                let steps = steps.min(usual(count));
+                // In float32, small components are checked in float64, and tiny ones found again.
+                let again = match smallest {
+                    _ if self.block == BUNDLE => 0.0,
+                    ..3e-3 => steps,
+                    ..5e-2 => 2.0,
+                    _ => 0.0,
+                };
+                wins(count, steps + again)
+            }
+        })
     }
 
     fn floats_needed(&self, job: &Job, data: &dyn Data, route: Route) -> f64 {
