@@ -54,7 +54,7 @@ impl Projection<'_> {
                     return Ok(());
                 }
             }
-            Err(self.fault_in(job, data))
+            Err(fault_in(job, data, self.fill.is_some()))
         })
     }
 
@@ -84,7 +84,7 @@ impl Projection<'_> {
         if out.iter().all(|score| score.is_finite()) {
             Ok(())
         } else {
-            Err(self.fault_in(job, data))
+            Err(fault_in(job, data, self.fill.is_some()))
         }
     }
 
@@ -104,8 +104,7 @@ impl Projection<'_> {
                 return Ok(());
             }
         }
-        check_cells(job, scores, false)?;
-        Err(Error::ResultOutOfRange)
+        Err(fault_in(job, scores, false))
     }
 
     fn reconstruct_from<T: Real, O: Real>(
@@ -140,7 +139,11 @@ impl Projection<'_> {
                 out,
             )?
             .total;
-            if total.is_finite() { Ok(total) } else { Err(self.fault_in(job, data)) }
+            if total.is_finite() {
+                Ok(total)
+            } else {
+                Err(fault_in(job, data, self.fill.is_some()))
+            }
         })
     }
 
@@ -203,9 +206,9 @@ impl Projection<'_> {
             .sum();
         self.variances.iter().all(|variance| squared / variance <= ratio.powi(2))
     }
+}
 
-    /// Why a result was not finite.
-    fn fault_in(&self, job: &Job, data: &dyn Data) -> Error {
-        check_cells(job, data, self.fill.is_some()).err().unwrap_or(Error::ResultOutOfRange)
-    }
+/// Why a result was not finite.
+fn fault_in(job: &Job, data: &dyn Data, allow_missing: bool) -> Error {
+    check_cells(job, data, allow_missing).err().unwrap_or(Error::ResultOutOfRange)
 }

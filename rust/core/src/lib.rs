@@ -1,8 +1,8 @@
 //! The numerical core of fastpca. It knows nothing of Python.
 //!
 //! Modules use only those listed after them:
-//! `apply`, `kernel_pca`, `steps` > `solve` > `eigen`, `moments` > `passes`, `data` > `kernel`,
-//! `algebra` > `runtime`.
+//! `apply`, `kernel_pca`, `steps` > `solve` > `eigen`, `moments` > `passes`, `data` > `algebra` >
+//! `kernel` > `runtime`.
 
 mod algebra;
 pub mod apply;

@@ -6,11 +6,16 @@
 use nalgebra::DMatrix;
 
 use crate::data::{Data, Means, Precision, Preparation, Side, Source, View, check_cells};
+use crate::error::require;
 use crate::kernel::Real;
 use crate::kernel::summary::Summary;
 use crate::passes::GramSum;
 use crate::runtime::Job;
 use crate::{Error, Result};
+
+pub fn check_rows(rows: usize) -> Result<()> {
+    require(rows >= 2, || format!("found {rows} sample (row), and a variance needs at least 2"))
+}
 
 /// Statistics of each column, with its mean in the place of missing cells.
 pub struct Columns {

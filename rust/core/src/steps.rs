@@ -8,7 +8,7 @@ use crate::data::{Data, Precision, Preparation, Side, View, check_cells};
 use crate::eigen::{self, Eigen, Goal, Wanted};
 use crate::error::require;
 use crate::kernel::Real;
-use crate::moments::Columns;
+use crate::moments::{Columns, check_rows};
 use crate::passes::{Prepared, copy_out};
 use crate::runtime::memory::{reserve, zero_matrix};
 use crate::runtime::{Job, pieces};
@@ -30,7 +30,7 @@ pub fn center<O: Real>(job: &Job, data: &dyn Data, out: &mut [O]) -> Result<()> 
 /// The covariance matrix, with divisor n - 1, of the columns as they are or standardised.
 pub fn covariance(job: &Job, data: &dyn Data, standardise: bool) -> Result<DMatrix<f64>> {
     let (rows, columns) = data.shape();
-    require(rows >= 2, || format!("found {rows} sample (row), and a variance needs at least 2"))?;
+    check_rows(rows)?;
     reserve(2.0 * (columns as f64).powi(2))?;
     let scale = if standardise { Scale::Deviation } else { Scale::Nothing };
     let settings = Settings {

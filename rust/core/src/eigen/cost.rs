@@ -6,6 +6,9 @@ use crate::runtime::Job;
 /// One float64 multiply-add in a well-blocked product, on one thread.
 pub const MULTIPLY_ADD: f64 = 1.0 / 60.0;
 
+/// A low guess at the count that a share takes, until some values are known.
+pub const LIKELY_FOR_A_SHARE: usize = 4;
+
 pub fn dense(size: usize, count: usize) -> f64 {
     let (size, count) = (size as f64, count.min(size) as f64);
     0.022 * size.powi(3) + 6.0 * size.powi(2) + size * count * (12.0 + 0.03 * size)
@@ -14,6 +17,11 @@ pub fn dense(size: usize, count: usize) -> f64 {
 /// A formed matrix times one block.
 pub fn formed_product(job: &Job, size: usize) -> f64 {
     0.22 * (size * size) as f64 / job.threads_for(size * size * 16) as f64
+}
+
+/// Whether Lanczos is the cheaper method on a formed matrix.
+pub fn favours_lanczos(job: &Job, size: usize, count: usize, aim: f64) -> bool {
+    formed(job, size, count, aim) < dense(size, count)
 }
 
 /// The cheaper method on a formed matrix.
@@ -40,7 +48,7 @@ pub fn steps(size: usize, block: usize, product: f64, done: f64, until: f64) -> 
     (until - done) * (product + orthogonalising) + 1.5 * dense(basis, basis / 2)
 }
 
-pub fn lanczos(size: usize, block: usize, product: f64, count: usize, aim: f64) -> f64 {
+fn lanczos(size: usize, block: usize, product: f64, count: usize, aim: f64) -> f64 {
     steps(size, block, product, 0.0, usual_steps(count, block, aim))
 }
 

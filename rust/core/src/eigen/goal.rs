@@ -1,5 +1,6 @@
 //! Which eigenpairs are wanted, and when a computed one can be believed.
 
+use super::cost;
 use crate::data::Precision;
 
 /// A matrix that is known to `noise` gives the vectors of eigenvalues above this share of its
@@ -79,7 +80,7 @@ impl Goal {
     pub fn likely_count(&self) -> usize {
         match self.wanted {
             Wanted::Count(count) => count.min(self.limit),
-            Wanted::Sum(_) => 4,
+            Wanted::Sum(_) => cost::LIKELY_FOR_A_SHARE,
         }
     }
 

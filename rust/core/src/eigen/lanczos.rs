@@ -11,7 +11,7 @@ use crate::runtime::Job;
 use crate::{Error, Result};
 
 /// With fewer, a small residual may only mean that the start missed an eigenvector.
-const FEWEST_STEPS: usize = 3;
+pub const FEWEST_STEPS: usize = 3;
 
 pub struct Operator<'a> {
     pub size: usize,

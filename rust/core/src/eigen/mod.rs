@@ -94,8 +94,7 @@ pub(crate) fn leading(
         },
     };
     let none = Eigen::none(size);
-    if cost::lanczos(size, BUNDLE, operator.cost, goal.likely_count(), goal.aim)
-        < alternative(goal.likely_count())
+    if cost::favours_lanczos(job, size, goal.likely_count(), goal.aim)
         && let Some(eigen) = lanczos::leading(job, &operator, goal, &none, &alternative, random)?
     {
         return Ok(eigen);

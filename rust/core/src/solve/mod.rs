@@ -19,7 +19,7 @@ use crate::data::{Data, Means, Precision, RowCentred};
 use crate::eigen::Eigen;
 use crate::eigen::dense::Reduced;
 use crate::error::require;
-use crate::moments::Columns;
+use crate::moments::{Columns, check_rows};
 use crate::runtime::Job;
 use crate::{Error, Result};
 
@@ -74,7 +74,7 @@ pub struct Model {
 
 pub fn fit(job: &Job, data: &dyn Data, settings: &Settings) -> Result<Model> {
     let (rows, columns) = data.shape();
-    require(rows >= 2, || format!("found {rows} sample (row), and a variance needs at least 2"))?;
+    check_rows(rows)?;
     settings.keep.check(rows.min(columns))?;
     if settings.centre != Centre::RowsThenColumns {
         return fit_columns(job, data, settings);

@@ -5,6 +5,7 @@ use super::{Keep, Route, Settings};
 use crate::Result;
 use crate::data::{Data, Precision, Side};
 use crate::eigen::cost::{self, MULTIPLY_ADD};
+use crate::eigen::lanczos::FEWEST_STEPS;
 use crate::kernel::sparse::BUNDLE;
 use crate::runtime::Job;
 use crate::runtime::memory::reserve;
@@ -95,7 +96,7 @@ impl Costs {
         let size = if side == Side::Columns { columns } else { rows };
         let count = match keep {
             Keep::Count(count) => count,
-            Keep::Share(share) if share < 1.0 => 4,
+            Keep::Share(share) if share < 1.0 => cost::LIKELY_FOR_A_SHARE,
             Keep::Share(_) | Keep::All => rows.min(columns),
         };
         let narrowing = if arithmetic == Precision::Single { 2 } else { 1 };
@@ -140,7 +141,7 @@ impl Costs {
             lanczos < self.forming + self.eigen(job, count)
         };
         let usual = |count: usize| cost::usual_steps(count, self.block, self.aim);
-        if self.size <= FEW_COLUMNS || !wins(self.count, 3.0) {
+        if self.size <= FEW_COLUMNS || !wins(self.count, FEWEST_STEPS as f64) {
             return Ok(false);
         }
         let (rows, columns) = data.shape();
@@ -173,7 +174,7 @@ impl Costs {
         let (size, count) = (self.size as f64, self.count as f64);
         let working = match route {
             Route::Covariance | Route::Gram => {
-                let by_lanczos = self.eigen(job, self.count) < cost::dense(self.size, self.count);
+                let by_lanczos = cost::favours_lanczos(job, self.size, self.count, self.aim);
                 size * size * if by_lanczos { 2.0 } else { 4.0 }
             }
             Route::Lanczos => {

@@ -17,6 +17,10 @@ use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
 use crate::{Error, Result};
 
+/// The rounding in products of the data, as a share of the largest eigenvalue.
+const SINGLE_NOISE: f64 = 2.5e-7;
+const DOUBLE_NOISE: f64 = 1.5e-14;
+
 pub struct Problem<'a> {
     pub job: &'a Job<'a>,
     pub data: &'a dyn Data,
@@ -123,9 +127,9 @@ impl<'a> Problem<'a> {
             Precision::Single => {
                 let rows = matrix.as_slice().chunks(matrix.nrows());
                 let longest_row = rows.map(|row| dot(row, row)).fold(0.0, f64::max).sqrt();
-                Goal { noise: 2.5e-7, least_noise: 4e-6 * longest_row, ..goal }
+                Goal { noise: SINGLE_NOISE, least_noise: 4e-6 * longest_row, ..goal }
             }
-            Precision::Double => Goal { noise: 1.5e-14, ..goal },
+            Precision::Double => Goal { noise: DOUBLE_NOISE, ..goal },
         };
         // Steps on a formed matrix are cheap, so they go on well past the promise.
         let goal = Goal { aim: aim(self.data.precision()) / 20.0, ..goal };
@@ -173,10 +177,10 @@ impl<'a> Problem<'a> {
         };
         let (rows, columns) = self.data.shape();
         let (noise, rounding) = match goal.arithmetic {
-            Precision::Single => (2.5e-7, 6e-8),
+            Precision::Single => (SINGLE_NOISE, 6e-8),
             // Sparse products sum a whole column in one level.
             Precision::Double => {
-                ((f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(1.5e-14), 4e-15)
+                ((f64::EPSILON * (rows.max(columns) as f64).sqrt()).max(DOUBLE_NOISE), 4e-15)
             }
         };
         // The products round in proportion to all that they carry, whatever is taken out later.
