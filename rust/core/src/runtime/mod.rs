@@ -1,12 +1,13 @@
 //! Running a job: threads, progress, cancellation and fallible allocation.
 
+mod crew;
 pub mod memory;
 mod team;
 mod threads;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -122,28 +123,36 @@ impl<'a> Job<'a> {
             return tasks.into_iter().map(work).collect();
         }
         let queue = Mutex::new(tasks.into_iter().enumerate());
-        let drain = || {
-            std::iter::from_fn(|| queue.lock().expect("no holder panics").next())
+        let next = || queue.lock().expect("no holder panics").next();
+        let drain = |first: Option<_>| {
+            (first.into_iter().chain(std::iter::from_fn(next)))
                 .map(|(index, task)| Ok((index, work(task)?)))
                 .collect::<Result<Vec<_>>>()
         };
-        let shares = threads::helpers(self.threads() - 1)?.in_place_scope(|scope| {
-            let (sender, receiver) = mpsc::channel();
-            for sender in std::iter::repeat_n(sender, threads - 1) {
-                scope.spawn(move |_| drop(sender.send(drain())));
-            }
-            let mut shares = vec![drain()];
-            for _ in 1..threads {
-                shares.push(self.wait_for(&receiver).and_then(|share| share));
-            }
-            shares
-        });
-        let mut results = Vec::new();
-        for share in shares {
+        let shares = Mutex::new(Vec::new());
+        let help = |_| {
+            let share = drain(None);
+            shares.lock().expect("no holder panics").push(share);
+        };
+        // Always taking the first task, this thread finds the last pass's rows in its own cache.
+        let first = next();
+        let mut results = self.with_helpers(threads - 1, &help, || drain(first))??;
+        for share in shares.into_inner().expect("no holder panics") {
             results.extend(share?);
         }
         results.sort_by_key(|&(index, _)| index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// See [`crew::offer`].
+    fn with_helpers<R>(
+        &self,
+        wanted: usize,
+        work: &(dyn Fn(usize) + Sync),
+        lead: impl FnOnce() -> R,
+    ) -> Result<R> {
+        let result = crew::offer((wanted, self.threads() - 1), work, lead, &|| self.report())?;
+        if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(result) }
     }
 
     /// Runs a library call of about `work` multiply-adds that cannot be stopped. A long one
@@ -168,21 +177,9 @@ impl<'a> Job<'a> {
                 drop(sender.send(result));
             }
         });
-        self.wait_for(&receiver)?
-    }
-
-    fn wait_for<R>(&self, receiver: &Receiver<R>) -> Result<R> {
-        // Helpers usually finish within less time than it takes to sleep and wake.
-        let started = Instant::now();
-        while started.elapsed() < Duration::from_micros(200) {
-            if let Ok(result) = receiver.try_recv() {
-                return Ok(result);
-            }
-            std::thread::yield_now();
-        }
         loop {
             match receiver.recv_timeout(REPORT_EVERY) {
-                Ok(result) => return Ok(result),
+                Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) => self.advance(0)?,
                 Err(RecvTimeoutError::Disconnected) => return Err(Error::NoConvergence),
             }
@@ -205,6 +202,17 @@ impl Pace<'_> {
         }
         self.job.advance(std::mem::take(&mut self.unrecorded))
     }
+}
+
+/// Looks for some microseconds, without giving up the processor.
+fn comes_soon(has_come: impl Fn() -> bool) -> bool {
+    const SPINS: usize = 400;
+    (0..SPINS).any(|_| {
+        has_come() || {
+            std::hint::spin_loop();
+            false
+        }
+    })
 }
 
 /// Consecutive pieces of `range`, each `size` long but the last.

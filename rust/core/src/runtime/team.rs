@@ -4,12 +4,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, MutexGuard, RwLock, RwLockWriteGuard};
 
-use super::{Job, threads};
+use super::{Job, comes_soon};
 use crate::Result;
 
 const DISMISSED: usize = usize::MAX;
-/// Looks at a counter, some microseconds' worth, before a thread gives up its processor.
-const SPINS: usize = 400;
 
 /// Keeps what one thread writes out of the cache lines that another reads.
 #[repr(align(128))]
@@ -66,11 +64,10 @@ impl<I: Send + Sync, S: Send> Team<I, S> {
         if self.len() == 1 {
             return lead();
         }
-        threads::helpers(job.threads() - 1)?.in_place_scope(|scope| {
+        job.with_helpers(self.len() - 1, &|index| self.help(index), || {
             let _however_it_ends = Dismissal(&self.helpers_round.0);
-            (1..self.len()).for_each(|index| scope.spawn(move |_| self.help(index)));
             lead()
-        })
+        })?
     }
 
     pub fn round(&self) {
@@ -110,13 +107,4 @@ impl<I: Send + Sync, S: Send> Team<I, S> {
             seat.rounds_done.store(round, Release);
         }
     }
-}
-
-fn comes_soon(has_come: impl Fn() -> bool) -> bool {
-    (0..SPINS).any(|_| {
-        has_come() || {
-            std::hint::spin_loop();
-            false
-        }
-    })
 }

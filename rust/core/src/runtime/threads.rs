@@ -1,7 +1,5 @@
 //! How many threads to use, and the pools that hold them.
 
-use std::cell::RefCell;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -11,8 +9,9 @@ use crate::{Error, Result};
 /// Zero while nobody has set a limit.
 static LIMIT: AtomicUsize = AtomicUsize::new(0);
 
+/// The standard library reads a container's quota anew each time, which takes as long as a small job.
 fn processors() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    num_cpus::get()
 }
 
 fn from_environment() -> usize {
@@ -49,37 +48,4 @@ pub(super) fn new_pool(threads: usize) -> Result<ThreadPool> {
         .thread_name(|index| format!("fastpca-{index}"))
         .build()
         .map_err(|error| Error::NoThreads(error.to_string()))
-}
-
-struct Owned {
-    process: u32,
-    pool: Rc<ThreadPool>,
-}
-
-impl Drop for Owned {
-    fn drop(&mut self) {
-        // A forked child has the pool's locks but not its threads, so it must leave it alone.
-        if self.process != std::process::id() {
-            std::mem::forget(Rc::clone(&self.pool));
-        }
-    }
-}
-
-thread_local! {
-    // One pool for each calling thread needs no lock, which a fork could leave held.
-    static HELPERS: RefCell<Option<Owned>> = const { RefCell::new(None) };
-}
-
-pub(super) fn helpers(count: usize) -> Result<Rc<ThreadPool>> {
-    let process = std::process::id();
-    HELPERS.with_borrow_mut(|slot| match slot {
-        Some(owned) if owned.process == process && owned.pool.current_num_threads() == count => {
-            Ok(Rc::clone(&owned.pool))
-        }
-        _ => {
-            let pool = Rc::new(new_pool(count)?);
-            *slot = Some(Owned { process, pool: Rc::clone(&pool) });
-            Ok(pool)
-        }
-    })
 }
