@@ -142,8 +142,8 @@ class Estimator(ABC, Generic[Fitted]):
         return self
 
     def _output_library(self) -> str:
-        if "_sklearn_output_config" in vars(self):
-            return self._sklearn_output_config["transform"]
+        if config := getattr(self, "_sklearn_output_config", None):
+            return str(config["transform"])
         get_config = getattr(sys.modules.get("sklearn"), "get_config", None)
         return get_config()["transform_output"] if get_config else "default"
 

@@ -62,8 +62,10 @@ class Request(NamedTuple):
         model = tuple.__new__(Model, fields)  # `_make`, without the cost of its call and check
         if self.share is None:
             return model, scores
-        model = self.shorten(model)
-        return model, np.ascontiguousarray(scores[:, : len(model.variances)])
+        shorter = model.truncated(self.share, self.seed)
+        if shorter is not model:
+            scores = np.ascontiguousarray(scores[:, : len(shorter.variances)])
+        return shorter, scores
 
     def shorten(self, model: Model) -> Model:
         if isinstance(self.keep, float | str):

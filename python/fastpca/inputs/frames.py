@@ -17,7 +17,7 @@ Labels = tuple[str | int | float, ...] | range
 
 
 def is_frame(data: Any) -> bool:
-    if _is_pandas(data) or _is_record_batch(data):
+    if is_pandas(data) or _is_record_batch(data):
         return True
     if not hasattr(type(data), "columns"):
         return False
@@ -31,7 +31,7 @@ def is_frame(data: Any) -> bool:
 
 def frame_cells(frame: Any, wanted: Labels | None) -> tuple[NDArray[Any], Labels]:
     """The `wanted` columns, or all, with nulls as NaN; and their labels."""
-    if _is_pandas(frame):
+    if is_pandas(frame):
         frame, labels = pandas_columns(frame, wanted)
         cells, wide_integers = _pandas_cells(frame, labels)
     else:
@@ -67,11 +67,11 @@ def as_frame(library: str, cells: NDArray[Any], names: Sequence[str], like: Any)
     """`cells` as a frame of `library`, with the row labels of `like` where both have them."""
     if library == "polars":
         return import_module("polars").DataFrame(cells, schema=list(names), orient="row")
-    index = like.index if _is_pandas(like) else None
+    index = like.index if is_pandas(like) else None
     return import_module("pandas").DataFrame(cells, index=index, columns=names, copy=False)
 
 
-def _is_pandas(data: Any) -> bool:
+def is_pandas(data: Any) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame)
 
@@ -114,6 +114,12 @@ def _object_cells(column: Any, label: object) -> NDArray[Any]:
 
 
 def _pandas_cells(frame: Any, labels: Labels) -> tuple[NDArray[Any], list[int]]:
+    # Listing the types takes longer than a small fit. Without this hint it is only slower.
+    if (
+        getattr(frame, "_can_fast_transpose", False)
+        and (cells := frame.values).dtype.kind in "fiub"
+    ):
+        return cells, []
     dtypes = frame.dtypes.tolist()
     distinct = set(dtypes[:1] if dtypes == dtypes[:1] * len(dtypes) else dtypes)
     if any(dtype.kind not in "fiub" for dtype in distinct):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastpca import _fastpca
 from fastpca.inputs.casts import real_cells
-from fastpca.inputs.frames import Labels, frame_cells, is_frame
+from fastpca.inputs.frames import Labels, frame_cells, is_frame, is_pandas
 
 
 class Matrix(NamedTuple):
@@ -63,16 +63,13 @@ def has_no_rows(data: Any) -> bool:
 def as_matrix(data: Any, wanted: Labels | None = None) -> Matrix:
     """Raises unless `data` is a table of real numbers. Of a frame, takes the `wanted` columns."""
     labels = mask = None
-    if type(data) is np.ndarray:
-        if data.ndim == 2 and data.size and (kind := data.dtype.char) in "df":
-            # Even the usual constructor shows in the time for one row.
-            return tuple.__new__(Matrix, (data, data.shape, kind == "f", None))
-    else:
-        if _is_sparse(data):
-            return _sparse_matrix(data)
-        refuse_dask(data)
-        if is_frame(data):
+    if type(data) is not np.ndarray:
+        if not (in_pandas := is_pandas(data)):
+            refuse_dask(data)
+        if in_pandas or is_frame(data):
             data, labels = frame_cells(data, wanted)
+        elif _is_sparse(data):
+            return _sparse_matrix(data)
         elif is_batches(data):
             raise TypeError(
                 f"a {type(data).__name__} can be read only once, and only PCA.fit takes one: "
@@ -80,10 +77,14 @@ def as_matrix(data: Any, wanted: Labels | None = None) -> Matrix:
             )
         elif np.ma.is_masked(data):
             mask = np.ma.getmaskarray(data)
-    cells = np.asarray(data)
-    shape = checked_shape(cells.shape)
-    cells = real_cells(cells)
-    return Matrix(cells if mask is None else (cells, mask), shape, cells.dtype.char == "f", labels)
+        data = np.asarray(data)
+    if data.ndim != 2 or not data.size or (kind := data.dtype.char) not in "df":
+        checked_shape(data.shape)
+        data = real_cells(data)
+        kind = data.dtype.char
+    # Even the usual constructor shows in the time for one row.
+    native = data if mask is None else (data, mask)
+    return tuple.__new__(Matrix, (native, data.shape, kind == "f", labels))
 
 
 def finite_cells(matrix: Matrix) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 //! `fastpca._fastpca`: NumPy buffers to views, errors to exceptions, and no arithmetic.
 
+mod allocator;
 mod apply;
 mod arrays;
 mod chunks;

@@ -3,16 +3,19 @@
 
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::householder;
-use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::reborrow::ReborrowMut;
 use faer::{Conj, MatMut, MatRef, Par};
 use nalgebra::DMatrix;
 
+use crate::kernel::lines::{add_combinations, add_dots};
 use crate::kernel::sizes::READ_COST;
 use crate::kernel::tile::{Cells, Store, product};
+use crate::kernel::vector::add_multiple;
 pub use crate::kernel::vector::{dot, largest_magnitude};
 use crate::kernel::vectorized;
 use crate::kernel::{Ahead, Panel};
-use crate::runtime::{Job, pieces};
+use crate::runtime::memory::{claim, zero_matrix};
+use crate::runtime::{Job, parts, pieces};
 use crate::{Error, Result};
 
 pub fn view(matrix: &DMatrix<f64>) -> MatRef<'_, f64> {
@@ -33,6 +36,13 @@ pub fn first_columns(matrix: DMatrix<f64>, count: usize) -> DMatrix<f64> {
     DMatrix::from_vec(rows, count, cells)
 }
 
+/// See [`claim`].
+pub fn claim_columns(zeros: MatMut<f64>) {
+    for column in zeros.col_iter_mut() {
+        claim(column.try_as_col_major_mut().expect("contiguous").as_slice_mut());
+    }
+}
+
 pub fn scratch(need: StackReq) -> Result<MemBuffer> {
     MemBuffer::try_new(need).map_err(|_| Error::OutOfMemory { bytes: need.size_bytes() })
 }
@@ -41,7 +51,7 @@ pub fn scratch(need: StackReq) -> Result<MemBuffer> {
 pub fn row_chunks<T>(matrix: MatMut<'_, T>, count: usize) -> Vec<(usize, MatMut<'_, T>)> {
     let mut rest = matrix;
     let mut chunks = Vec::with_capacity(count);
-    for rows in crate::runtime::parts(rest.nrows(), count, 8) {
+    for rows in parts(rest.nrows(), count, 8) {
         let (chunk, after) = rest.split_at_row_mut(rows.len());
         chunks.push((rows.start, chunk));
         rest = after;
@@ -109,13 +119,44 @@ pub fn columns(cells: &[f64], size: usize) -> Cells<'_, f64> {
 }
 
 /// Removes from `vectors` their part in the span of the orthonormal `basis`, and returns it.
-pub fn project_out(job: &Job, vectors: MatMut<f64>, basis: Cells<f64>) -> Result<DMatrix<f64>> {
-    let mut parts = crate::runtime::memory::zero_matrix(basis.shape().1, vectors.ncols())?;
-    if !parts.is_empty() {
-        add_product(job, view_mut(&mut parts), 1.0, basis.transpose(), vectors.rb())?;
-        add_product(job, vectors, -1.0, basis, view(&parts))?;
+pub fn project_out(job: &Job, vectors: &mut [f64], basis: Cells<f64>) -> Result<DMatrix<f64>> {
+    /// Entries of each vector that are taken at a time.
+    const RUN: usize = 512;
+    let (size, known, count) = (basis.length, basis.lines, vectors.len() / basis.length);
+    let mut overlaps = zero_matrix(known, count)?;
+    if overlaps.is_empty() {
+        return Ok(overlaps);
     }
-    Ok(parts)
+    // Each thread keeps to its own rows of the basis, which so stay in its cache.
+    let threads = job.threads_for(size * known * (count + 8));
+    let shares = job.map(threads, parts(size, threads, 8), |rows| {
+        let mut share = zero_matrix(known, count)?;
+        for run in pieces(rows, RUN) {
+            let left = columns(vectors, size).part(run.clone(), 0..count);
+            let right = Some(basis.part(run, 0..known));
+            add_dots((share.as_mut_slice(), known), left, right, &mut Ahead::default());
+            job.advance(0)?;
+        }
+        Ok(share)
+    })?;
+    shares.iter().for_each(|share| add_multiple(overlaps.as_mut_slice(), 1.0, share.as_slice()));
+    let weights = columns(overlaps.as_slice(), known).transpose();
+    let vectors = MatMut::from_column_major_slice_mut(vectors, size, count);
+    job.map(threads, row_chunks(vectors, threads), |(start, mut chunk)| {
+        let mut sums = Panel::row_major(count, RUN.min(chunk.nrows()))?;
+        for run in pieces(0..chunk.nrows(), RUN) {
+            let lines = basis.part(start + run.start..start + run.end, 0..known);
+            add_combinations(sums.sums(), weights, lines, &mut Ahead::default());
+            for (index, vector) in chunk.rb_mut().col_iter_mut().enumerate() {
+                let vector = vector.try_as_col_major_mut().expect("contiguous").as_slice_mut();
+                add_multiple(&mut vector[run.clone()], -1.0, sums.row(index));
+                sums.row_mut(index).fill(0.0);
+            }
+            job.advance(0)?;
+        }
+        Ok(())
+    })?;
+    Ok(overlaps)
 }
 
 /// Calls `change` on each column of a square matrix, with its number.

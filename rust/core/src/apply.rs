@@ -10,6 +10,7 @@ use crate::data::{
 use crate::error::require;
 use crate::kernel::pack::prepare_cell;
 use crate::kernel::sizes::{MAX_LANES, PANEL_COLUMNS};
+use crate::kernel::vector::squared_length_of_product;
 use crate::kernel::{Real, vectorized};
 use crate::passes::{Prepared, Weights, project, projection_errors};
 use crate::runtime::memory::{result_cells, zeros};
@@ -240,7 +241,7 @@ impl Projection<'_> {
         let preparation = Preparation {
             factor: Some(&factor),
             fill: fill.as_ref(),
-            may_defer: self.may_defer_centring(data.precision()),
+            may_defer: self.may_defer_centring(&factor, data.precision()),
             ..Preparation::centring(&centre)
         };
         if self.centre_rows {
@@ -252,10 +253,9 @@ impl Projection<'_> {
 
     /// Subtracting the centre's scores afterwards rounds in proportion to the centre. That is
     /// allowed while it stays well within the accuracy of even the smallest component.
-    fn may_defer_centring(&self, precision: Precision) -> bool {
+    fn may_defer_centring(&self, factor: &[f64], precision: Precision) -> bool {
         let ratio: f64 = if precision == Precision::Single { 64.0 } else { 4096.0 };
-        let squared: f64 =
-            self.centre[0].iter().zip(self.scale).map(|(mean, scale)| (mean / scale).powi(2)).sum();
+        let squared = squared_length_of_product(self.centre[0], factor);
         self.variances.iter().all(|variance| squared / variance <= ratio.powi(2))
     }
 }

@@ -108,7 +108,7 @@ pub fn symmetric_eigen(
     job.begin("eigendecomposition", 0);
     let mut pairs = eigen::leading(job, matrix, &goal, &mut fastrand::Rng::with_seed(seed))?;
     pairs.values.iter_mut().for_each(|value| *value /= unit);
-    pairs.fix_signs(crate::solve::tie(Precision::Double));
+    pairs.fix_signs(job, crate::solve::tie(Precision::Double))?;
     if pairs.values.iter().all(|value| value.is_finite()) {
         Ok(pairs)
     } else {

@@ -154,7 +154,8 @@ impl<'a> Dense<'a> {
             && preparation.may_defer
             && preparation.fill.is_none();
         let in_place = is_ready.then(|| self.as_cells()).flatten();
-        Box::new(Vectors { dense: self, recipe: preparation.recipe(), prepare, in_place })
+        let recipe = (in_place.is_some() || !preparation.is_none()).then(|| preparation.recipe());
+        Box::new(Vectors { dense: self, recipe, prepare, in_place })
     }
 
     /// `None` unless the cells are aligned, and each line comes after the one before.
@@ -248,8 +249,8 @@ impl Data for Dense<'_> {
 
 struct Vectors<'a, T> {
     dense: &'a Dense<'a>,
-    recipe: Recipe<T>,
-    prepare: fn(&mut Panel<T>, &Lines, &Recipe<T>, usize),
+    recipe: Option<Recipe<T>>,
+    prepare: fn(&mut Panel<T>, &Lines, Option<&Recipe<T>>, usize),
     in_place: Option<Cells<'a, T>>,
 }
 
@@ -270,11 +271,11 @@ impl<T: Real> Source<T> for Vectors<'_, T> {
             stride: cells.strides[0],
         };
         let first_column = if self.dense.lines_are_rows { along } else { first_line };
-        (self.prepare)(panel, &lines, &self.recipe, first_column);
+        (self.prepare)(panel, &lines, self.recipe.as_ref(), first_column);
     }
 
     fn in_place(&self) -> Option<(Cells<'_, T>, &Recipe<T>)> {
-        self.in_place.map(|cells| (cells, &self.recipe))
+        self.in_place.zip(self.recipe.as_ref())
     }
 
     fn ahead(&self, lines: Range<usize>, span: Range<usize>) -> Ahead {

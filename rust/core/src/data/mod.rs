@@ -45,6 +45,12 @@ pub enum Side {
     Rows,
 }
 
+impl Side {
+    pub(crate) fn other(self) -> Self {
+        if self == Self::Columns { Self::Rows } else { Self::Columns }
+    }
+}
+
 /// A matrix stored as lines, which are its rows or else its columns. The first four methods
 /// are enough for every job; the others let a kind of matrix do a job faster.
 pub trait Data: Sync {

@@ -65,7 +65,11 @@ impl<'a> Preparation<'a> {
     }
 
     pub(crate) fn within(self, span: Range<usize>) -> Self {
-        Self { first: span.start, columns: span.len(), may_defer: false, ..self }
+        Self { first: span.start, columns: span.len(), ..self }
+    }
+
+    pub(super) fn is_none(&self) -> bool {
+        self.centre.is_none() && self.factor.is_none() && self.fill.is_none()
     }
 
     pub(super) fn recipe<T: Real>(&self) -> Recipe<T> {

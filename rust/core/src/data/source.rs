@@ -62,20 +62,39 @@ impl<'a, T: Real> View<'a, T> {
 
     /// A reader of left factors with at most this many rows and columns.
     pub fn reader(self, rows: usize, columns: usize) -> Result<Reader<'a, T>> {
-        Ok(match self.source.in_place() {
-            Some((cells, _)) => {
-                Reader::InPlace(Cells { lines_are_rows: !self.crosses_lines, ..cells })
-            }
-            None if self.crosses_lines => {
-                Reader::Packed(self, Panel::row_major(columns, rows)?, [0..0, 0..0])
-            }
-            None => Reader::Packed(self, Panel::row_major(rows, columns)?, [0..0, 0..0]),
-        })
+        let Some((cells, _)) = self.source.in_place() else {
+            return self.packing_reader(rows, columns);
+        };
+        Ok(Reader::InPlace(Cells { lines_are_rows: !self.crosses_lines, ..cells }))
+    }
+
+    /// The same, but its cells always come prepared.
+    pub fn packing_reader(self, rows: usize, columns: usize) -> Result<Reader<'a, T>> {
+        let (lines, length) = if self.crosses_lines { (columns, rows) } else { (rows, columns) };
+        Ok(Reader::Packed(self, Panel::row_major(lines, length)?, [0..0, 0..0]))
     }
 
     /// What remains to be done to the cells that a [`Reader`] gives.
     pub fn deferred(&self) -> Option<&'a Recipe<T>> {
         self.source.in_place().map(|(_, recipe)| recipe)
+    }
+
+    /// Fetches the panel after this one, on a walk along the rows up to `end`, during this one's
+    /// `work`. At the end of the rows, `more_products` of the same size share the fetching.
+    pub fn ahead_of(
+        &self,
+        rows: &Range<usize>,
+        columns: &Range<usize>,
+        end: usize,
+        work: usize,
+        more_products: usize,
+    ) -> Ahead {
+        let next = |range: &Range<usize>, end: usize| range.end..end.min(range.end + range.len());
+        if columns.end < self.columns {
+            self.ahead(rows.clone(), next(columns, self.columns)).over(work)
+        } else {
+            self.ahead(next(rows, end), 0..columns.len()).over(work * (1 + more_products))
+        }
     }
 
     pub fn ahead(&self, rows: Range<usize>, columns: Range<usize>) -> Ahead {

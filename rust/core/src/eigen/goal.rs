@@ -6,6 +6,8 @@ use crate::data::Precision;
 /// A matrix that is known to `noise` gives the vectors of eigenvalues above this share of its
 /// largest so well that projecting them out leaves less than a null component behind.
 const SAFE_TO_PROJECT_OUT: f64 = 1e-4;
+/// Beside an eigenvalue above this share, what any trusted vector leaves behind is negligible.
+const FAR_FROM_NULL: f64 = 1e-10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Wanted {
@@ -84,6 +86,14 @@ impl Goal {
         }
     }
 
+    /// The block to search with. A share may take any count, so it gets the widest.
+    pub fn block(&self, size: usize, product: cost::Product) -> usize {
+        match self.wanted {
+            Wanted::Count(_) => product.best_block(size, self.likely_count(), self.aim),
+            Wanted::Sum(_) => product.widest,
+        }
+    }
+
     /// How many of these leading values meet the goal, if they are enough.
     pub fn count(&self, values: &[f64]) -> Option<usize> {
         let count = match self.wanted {
@@ -110,10 +120,9 @@ impl Goal {
         if is_trusted(values[count - 1]) {
             return count;
         }
-        values
-            .iter()
-            .take_while(|&&value| is_trusted(value) && value >= SAFE_TO_PROJECT_OUT * top)
-            .count()
+        let may_be_null = values[count - 1] < FAR_FROM_NULL * top;
+        let least = if may_be_null { SAFE_TO_PROJECT_OUT * top } else { 0.0 };
+        values.iter().take_while(|&&value| is_trusted(value) && value >= least).count()
     }
 
     /// The promise bounds the error of a singular value; this is the same for its square,

@@ -11,6 +11,7 @@ use super::lanczos::Operator;
 use crate::algebra::{add_product, columns, dot, fill_randomly, project_out, view, view_mut};
 use crate::kernel::tile::Cells;
 use crate::kernel::vector::add_multiple;
+use crate::kernel::vectorized;
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
 use crate::{Error, Result};
@@ -81,7 +82,7 @@ impl<'a> Krylov<'a> {
 
         let is_last = self.room() < self.operator.block_size;
         let parts = if is_last {
-            project_out(self.job, view_mut(&mut product), self.spanned(0))?
+            project_out(self.job, product.as_mut_slice(), self.spanned(0))?
         } else {
             self.adopt(product, random)?
         };
@@ -171,7 +172,7 @@ impl<'a> Krylov<'a> {
         for round in 0..8 {
             // The cheap first round takes out all that is large, so one full round is enough.
             let from = if round == 0 { self.coupled_from } else { 0 };
-            let removed = project_out(self.job, view_mut(&mut block), self.spanned(from))?;
+            let removed = project_out(self.job, block.as_mut_slice(), self.spanned(from))?;
             let parts_from = view_mut(&mut parts).get_mut(from.., ..);
             matmul(parts_from, Accum::Add, view(&removed), view(&coupling), 1.0, Par::Seq);
             // What is left of a vector after two rounds is rounding, and may be replaced.
@@ -207,7 +208,10 @@ fn gram_schmidt(block: &mut DMatrix<f64>, negligible: f64, random: &mut Rng) -> 
             length = dot(vector, vector).sqrt();
         }
         let inverse = length.recip();
-        vector.iter_mut().for_each(|entry| *entry *= inverse);
+        vectorized(
+            #[inline(always)]
+            || vector.iter_mut().for_each(|entry| *entry *= inverse),
+        );
     }
     triangle
 }

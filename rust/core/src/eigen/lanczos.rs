@@ -116,7 +116,7 @@ impl Search<'_> {
             // A check is a dense eigenproblem, so it is made at every step only while it is cheap.
             let len = krylov.len();
             let dearness = cost::check(len) / cost::step(size, block, product, len as f64);
-            let capacity = 3 * count + 64 * block;
+            let capacity = 3 * count + 64 * block.max(4);
             let wait = (at_best - done).min(at_this_pace).max(dearness.sqrt()).min(10.0 * dearness);
             let wait = wait.min(2.0 * done).ceil() as usize;
             next_check = steps + wait.clamp(1, capacity / (2 * block));
@@ -135,9 +135,12 @@ impl Target {
         let (settled, norm) = (goal.settled(values, count), largest_magnitude(values));
         // A block finds at most its own size in copies of one eigenvalue. If it found that
         // many, the smaller values after them may be in the place of more copies.
+        // The chance of missing one more of some close values is this ratio to the power -block.
+        let closeness = 1e8f64.powf(1.0 / block as f64).max(10.0);
         let fills_block = |run: &[f64]| {
             let tolerance = goal.tolerance(run[0], norm);
-            run[0] - run[block - 1] <= 10.0 * tolerance && run[0] - values[count - 1] > tolerance
+            run[0] - run[block - 1] <= closeness * tolerance
+                && run[0] - values[count - 1] > tolerance
         };
         let repeated =
             values[..settled].windows(block).position(fills_block).map(|start| start + block);

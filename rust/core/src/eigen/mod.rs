@@ -17,6 +17,9 @@ pub(crate) use goal::{Goal, Wanted};
 use nalgebra::DMatrix;
 
 use crate::Result;
+use crate::algebra::largest_magnitude;
+use crate::kernel::sizes::READ_COST;
+use crate::kernel::vectorized;
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
 
@@ -60,17 +63,35 @@ impl Eigen {
 
     /// Makes each vector's entry of largest magnitude positive; the first, among those that
     /// are within `rounding` of it. Returns the places of the vectors that it flipped.
-    pub(crate) fn fix_signs(&mut self, rounding: f64) -> Vec<usize> {
-        let (size, mut flipped) = (self.vectors.nrows(), Vec::new());
-        for (place, vector) in self.vectors.as_mut_slice().chunks_mut(size).enumerate() {
-            let tied = crate::algebra::largest_magnitude(vector) - rounding;
-            if vector.iter().find(|entry| entry.abs() >= tied).is_some_and(|&entry| entry < 0.0) {
-                vector.iter_mut().for_each(|entry| *entry = 0.0 - *entry);
-                flipped.push(place);
-            }
-        }
-        flipped
+    pub(crate) fn fix_signs(&mut self, job: &Job, rounding: f64) -> Result<Vec<usize>> {
+        let (size, count) = self.vectors.shape();
+        let threads = job.threads_for(self.vectors.len() * READ_COST);
+        let share = count.div_ceil(threads).max(1);
+        let shares = self.vectors.as_mut_slice().chunks_mut(size * share).enumerate();
+        let flipped = job.map(threads, shares, |(part, vectors)| {
+            let places = vectors.chunks_mut(size).zip(part * share..);
+            Ok(places
+                .filter_map(|(it, at)| fix_sign(it, rounding).then_some(at))
+                .collect::<Vec<_>>())
+        })?;
+        Ok(flipped.concat())
     }
+}
+
+/// Returns whether it flipped the vector.
+fn fix_sign(vector: &mut [f64], rounding: f64) -> bool {
+    const RUN: usize = 256;
+    let tied = largest_magnitude(vector) - rounding;
+    let run = vector.chunks(RUN).find(|run| run.len() < RUN || largest_magnitude(run) >= tied);
+    let leading = run.unwrap_or_default().iter().find(|entry| entry.abs() >= tied);
+    let is_negative = leading.is_some_and(|&entry| entry < 0.0);
+    if is_negative {
+        vectorized(
+            #[inline(always)]
+            || vector.iter_mut().for_each(|entry| *entry = 0.0 - *entry),
+        );
+    }
+    is_negative
 }
 
 /// The pairs of a formed matrix that `goal` can settle, by whichever method costs less.

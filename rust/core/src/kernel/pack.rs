@@ -72,21 +72,21 @@ impl Lines<'_> {
 }
 
 /// Fills `panel` with one line to a row. The recipe's columns, from `first_column` on, run
-/// `ALONG` each line or else from line to line.
+/// `ALONG` each line or else from line to line. Without one, cells are only converted.
 pub fn prepare<E: Element, T: Real, const ALONG: bool>(
     panel: &mut Panel<T>,
     lines: &Lines,
-    recipe: &Recipe<T>,
+    recipe: Option<&Recipe<T>>,
     first_column: usize,
 ) {
-    let first_column = first_column - recipe.first;
+    let first_column = first_column - recipe.map_or(0, |recipe| recipe.first);
     Level::run(Prepare::<E, T, ALONG> { panel, lines, recipe, first_column, element: PhantomData });
 }
 
 struct Prepare<'a, E, T, const ALONG: bool> {
     panel: &'a mut Panel<T>,
     lines: &'a Lines<'a>,
-    recipe: &'a Recipe<T>,
+    recipe: Option<&'a Recipe<T>>,
     first_column: usize,
     element: PhantomData<E>,
 }
@@ -133,31 +133,34 @@ impl<E: Element, T: Real, const ALONG: bool> Prepare<'_, E, T, ALONG> {
         );
         assert!(rows.end <= self.panel.rows() && rows.len().is_multiple_of(N));
         let span = self.first_column..self.first_column + if ALONG { padded } else { rows.end };
-        let Recipe { shift, residual, factor, missing, .. } = self.recipe;
-        let lists =
-            [&shift[span.clone()], &residual[span.clone()], &factor[span.clone()], &missing[span]];
-        let mut terms = [T::splat(simd, T::zero()); 4];
+        let lists = self.recipe.map(|Recipe { shift, residual, factor, missing, .. }| {
+            [&shift[span.clone()], &residual[span.clone()], &factor[span.clone()], &missing[span]]
+        });
+        let zero = T::splat(simd, T::zero());
+        let mut terms = [[zero, zero, T::splat(simd, T::one()), T::splat(simd, T::nan())]; N];
         let out = self.panel.at_mut(0, 0).as_mut_ptr();
         for first in rows.step_by(N) {
+            if !ALONG && let Some(lists) = lists {
+                for (i, terms) in terms.iter_mut().enumerate() {
+                    for (term, list) in terms.iter_mut().zip(lists) {
+                        *term = T::splat(simd, list[first + i]);
+                    }
+                }
+            }
             let (mut column, mut strip, mut within) = (0, 0, 0);
             while column < padded {
                 // SAFETY: the first and the last line, and so all between, were checked above to
                 // hold `padded` cells, and the lists were cut to what is read of them. A panel has
                 // room for its columns, padded to whole vectors, in each of its rows.
                 unsafe {
-                    if ALONG {
-                        for (term, list) in terms.iter_mut().zip(lists) {
+                    if ALONG && let Some(lists) = lists {
+                        for (term, list) in terms[0].iter_mut().zip(lists) {
                             *term =
                                 list.as_ptr().add(column).cast::<T::Vector<S>>().read_unaligned();
                         }
                     }
                     for i in 0..N {
-                        let row = first + i;
-                        if !ALONG {
-                            for (term, list) in terms.iter_mut().zip(lists) {
-                                *term = T::splat(simd, *list.get_unchecked(row));
-                            }
-                        }
+                        let (row, terms) = (first + i, terms[if ALONG { 0 } else { i }]);
                         let cells =
                             lines.bytes.as_ptr().add(lines.start_of(row)).cast::<E>().add(column);
                         // The hardware takes a while to notice each new line.

@@ -115,6 +115,19 @@ impl<T: Real> Panel<T> {
         &self.at(row, 0)[..self.columns]
     }
 
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [T] {
+        debug_assert!(self.columns <= self.width);
+        let columns = self.columns;
+        &mut self.at_mut(row, 0)[..columns]
+    }
+
+    /// The rows of a panel that has one strip, and the distance between them.
+    pub fn sums(&mut self) -> (&mut [T], usize) {
+        let width = self.width;
+        (self.at_mut(0, 0), width)
+    }
+
     /// Copies `cells` into a row, from `column` on.
     pub fn write(&mut self, row: usize, mut column: usize, mut cells: &[T]) {
         while !cells.is_empty() {

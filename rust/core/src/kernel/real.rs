@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use bytemuck::Pod;
 use pulp::Simd;
 
-pub trait Real: Pod + num_traits::Float + AddAssign + Send + Sync {
+pub trait Real: Pod + num_traits::Float + AddAssign + Send + Sync + 'static {
     type Vector<S: Simd>: Pod;
     /// How many partial sums may be added up in this type before they move to a float64 total.
     const SUMS_BEFORE_FLUSH: usize;
@@ -20,6 +20,8 @@ pub trait Real: Pod + num_traits::Float + AddAssign + Send + Sync {
     fn times<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     fn least<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     fn greatest<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    /// The sum of the lanes.
+    fn total<S: Simd>(simd: S, vector: Self::Vector<S>) -> Self;
     /// `a * b + c`
     fn fused<S: Simd>(
         simd: S,
@@ -62,7 +64,7 @@ pub trait Real: Pod + num_traits::Float + AddAssign + Send + Sync {
 }
 
 macro_rules! real {
-    ($float:ty, $vector:ident, $sums:expr, $splat:ident, $fused:ident, $equal:ident, $select:ident,
+    ($float:ty, $vector:ident, $sums:expr, $splat:ident, $total:ident, $fused:ident, $equal:ident, $select:ident,
      $($name:ident = $operation:ident),*) => {
         impl Real for $float {
             type Vector<S: Simd> = S::$vector;
@@ -85,6 +87,10 @@ macro_rules! real {
                 simd.$splat(value)
             }
             #[inline(always)]
+            fn total<S: Simd>(simd: S, vector: S::$vector) -> Self {
+                simd.$total(vector)
+            }
+            #[inline(always)]
             fn fused<S: Simd>(simd: S, a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector {
                 simd.$fused(a, b, c)
             }
@@ -105,10 +111,10 @@ macro_rules! real {
 }
 
 real! {
-    f32, f32s, 32, splat_f32s, mul_add_e_f32s, equal_f32s, select_f32s,
+    f32, f32s, 32, splat_f32s, reduce_sum_f32s, mul_add_e_f32s, equal_f32s, select_f32s,
     plus = add_f32s, minus = sub_f32s, times = mul_f32s, least = min_f32s, greatest = max_f32s
 }
 real! {
-    f64, f64s, 128, splat_f64s, mul_add_e_f64s, equal_f64s, select_f64s,
+    f64, f64s, 128, splat_f64s, reduce_sum_f64s, mul_add_e_f64s, equal_f64s, select_f64s,
     plus = add_f64s, minus = sub_f64s, times = mul_f64s, least = min_f64s, greatest = max_f64s
 }

@@ -16,7 +16,7 @@ pub const PAIRED_COLUMNS: usize = 64;
 /// The widest Gram matrix that is accumulated as one block.
 pub const GRAM_WHOLE: usize = 1024;
 /// The side of the blocks of a wider one.
-pub const GRAM_BLOCK: usize = 480;
+pub const GRAM_BLOCK: usize = 336;
 /// Float64 values that threads may hold in private copies of one Gram matrix.
 pub const GRAM_COPIES: usize = 2 << 20;
 
@@ -35,6 +35,16 @@ pub const CROSSING_DEPTH: usize = 32;
 /// Lines converted at a time before they are transposed into a panel.
 pub const TRANSPOSE_LINES: usize = 16;
 
+/// Up to this many long lines are multiplied by each other as they lie.
+pub const FEW_LINES: usize = 32;
+
+/// The float64 cells of each of so many lines that are taken at a time.
+pub fn run_of_few_lines(lines: usize) -> usize {
+    (PANEL_BYTES / 2 / size_of::<f64>() / lines).clamp(256, 512) / 128 * 128
+}
+
+/// Data of up to about this size is read from the last-level cache in each pass.
+pub const CACHE_BYTES: usize = 16 << 20;
 /// Multiply-adds that take as long as reading one cell from memory.
 pub const READ_COST: usize = 24;
 /// One float64 multiply-add in a well-blocked product, in nanoseconds of a nominal thread.

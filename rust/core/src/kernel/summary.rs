@@ -3,6 +3,7 @@
 use pulp::{Simd, WithSimd};
 
 use super::sizes::MAX_LANES;
+use super::tile::Cells;
 use super::{Level, Panel, Real};
 use crate::Result;
 use crate::runtime::memory::zeros;
@@ -146,6 +147,66 @@ impl<T: Real, const EVERYTHING: bool> Sweep<'_, T, EVERYTHING> {
             chain[MAX] = T::if_present(simd, cell, max, chain[MAX]);
         } else {
             (chain[SUM], chain[MIN], chain[MAX]) = (T::plus(simd, chain[SUM], cell), min, max);
+        }
+    }
+}
+
+/// Sums and extremes of columns that lie along lines.
+pub struct LineSummariser {
+    /// The first four fields for each.
+    columns: Vec<[f64; MAX + 1]>,
+}
+
+impl LineSummariser {
+    pub fn new(columns: usize) -> Self {
+        Self { columns: vec![[0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY]; columns] }
+    }
+
+    /// Returns whether all sums are still finite.
+    pub fn add_complete(&mut self, lines: Cells<f64>) -> bool {
+        Level::run(LineSweep(self, lines));
+        self.columns.iter().all(|totals| totals[SUM].is_finite())
+    }
+
+    pub fn summaries(&self) -> impl Iterator<Item = Summary> {
+        let summary = |&[sum, excess, min, max]: &[f64; MAX + 1]| Summary {
+            sum: sum - excess,
+            min,
+            max,
+            ..Summary::EMPTY
+        };
+        self.columns.iter().map(summary)
+    }
+}
+
+struct LineSweep<'a>(&'a mut LineSummariser, Cells<'a, f64>);
+
+impl WithSimd for LineSweep<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        for (index, [sum, excess, min, max]) in self.0.columns.iter_mut().enumerate() {
+            let (vectors, rest) = S::as_simd_f64s(self.1.line(index));
+            let (pairs, odd) = vectors.as_chunks::<2>();
+            let (zero, least, most) =
+                (simd.splat_f64s(0.0), simd.splat_f64s(*min), simd.splat_f64s(*max));
+            let mut chains = [[zero, zero, least, most, zero, zero]; 2];
+            for pair in pairs {
+                Sweep::<f64, false>::take(simd, &mut chains[0], pair[0]);
+                Sweep::<f64, false>::take(simd, &mut chains[1], pair[1]);
+            }
+            for &vector in odd {
+                Sweep::<f64, false>::take(simd, &mut chains[0], vector);
+            }
+            let [first, second] = chains;
+            let mut addend = simd.reduce_sum_f64s(simd.add_f64s(first[SUM], second[SUM])) - *excess;
+            *min = simd.reduce_min_f64s(simd.min_f64s(first[MIN], second[MIN]));
+            *max = simd.reduce_max_f64s(simd.max_f64s(first[MAX], second[MAX]));
+            for &cell in rest {
+                (addend, *min, *max) = (addend + cell, min.min(cell), max.max(cell));
+            }
+            (*sum, *excess) = (*sum + addend, ((*sum + addend) - *sum) - addend);
         }
     }
 }

@@ -38,6 +38,16 @@ impl<'a, T: Real> Cells<'a, T> {
         Self { lines_are_rows: !self.lines_are_rows, ..self }
     }
 
+    /// With the lines as its rows, whichever they were.
+    pub fn by_rows(self) -> Self {
+        Self { lines_are_rows: true, ..self }
+    }
+
+    #[inline(always)]
+    pub fn line(&self, index: usize) -> &'a [T] {
+        &self.cells[index * self.stride..][..self.length]
+    }
+
     pub fn shape(&self) -> (usize, usize) {
         if self.lines_are_rows { (self.lines, self.length) } else { (self.length, self.lines) }
     }
@@ -102,6 +112,20 @@ pub fn product<T: Real>(
             if left.lines_are_rows { block.run::<false>() } else { block.run::<true>() }
         }
     }
+}
+
+/// `out += left * lines`, for lines that are a whole number of vectors long.
+pub(super) fn add_along_lines<T: Real>(
+    (out, stride): (&mut [T], usize),
+    left: Cells<T>,
+    lines: Cells<T>,
+    ahead: &mut Ahead,
+) {
+    let ((rows, depth), strides) = (left.shape(), [left.stride, lines.stride, stride]);
+    let (columns, right) = (lines.length, lines.cells);
+    let block =
+        Block { rows, columns, depth, add: true, strides, left: left.cells, right, out, ahead };
+    if left.lines_are_rows { block.run::<false>() } else { block.run::<true>() }
 }
 
 /// `out += left' * right`. Without `right` it is `left' * left`, on and below the diagonal.

@@ -30,6 +30,19 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     Level::run(Dot(a, &b[..a.len()]))
 }
 
+/// The sum of `(a * b)^2`.
+pub fn squared_length_of_product(a: &[f64], b: &[f64]) -> f64 {
+    let mut products = [0.0; 256];
+    let runs = a.chunks(products.len()).zip(b.chunks(products.len())).map(|(a, b)| {
+        vectorized(
+            #[inline(always)]
+            || products.iter_mut().zip(a.iter().zip(b)).for_each(|(slot, (a, b))| *slot = a * b),
+        );
+        dot(&products[..a.len()], &products)
+    });
+    runs.sum()
+}
+
 /// `out += gain * vector`
 pub fn add_multiple(out: &mut [f64], gain: f64, vector: &[f64]) {
     vectorized(

@@ -15,7 +15,7 @@ use crate::algebra::{row_chunks, view_mut};
 use crate::data::{Packer, Side, Source, View};
 use crate::kernel::sizes::READ_COST;
 use crate::kernel::{Panel, vectorized};
-use crate::runtime::memory::zero_matrix;
+use crate::runtime::memory::{claim, zero_matrix};
 use crate::runtime::{Job, parts, pieces};
 
 /// The rows and the columns that are held in cache at a time.
@@ -45,6 +45,10 @@ impl Gaps {
         job.begin("missing cells", 0);
         // Threads share out the result if it is large, and else the rows.
         if view.columns > 8 * WIDTH {
+            job.map(threads, [&mut gaps.sums, &mut gaps.counts], |matrix| {
+                claim(matrix.as_mut_slice());
+                Ok(())
+            })?;
             gaps.add_rows(job, threads, view, 0..view.rows)?;
             return Ok(gaps);
         }

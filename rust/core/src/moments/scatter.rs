@@ -8,7 +8,7 @@ use crate::Result;
 use crate::data::{Data, MOST_DEFERRED, Precision, Preparation, Side, Source, View};
 use crate::kernel::Real;
 use crate::kernel::summary::Summary;
-use crate::passes::{GramSum, Prepared, can_pair};
+use crate::passes::{GramSum, Prepared, can_pair, gram_of_few_lines, has_few_lines};
 use crate::runtime::Job;
 
 /// Gives `None` for data that needs its [`Columns`] first: data with a cell that is not finite,
@@ -30,6 +30,11 @@ pub(super) fn in_one_pass(
     let are_bytes = data.holds_bytes() && !can_pair(rows, size);
     let single = (allowed == Precision::Single || are_bytes).then(|| data.single_source(&centring));
     let (sums, arithmetic) = match single.flatten() {
+        _ if has_few_lines(data) => {
+            let found = gram_of_few_lines(job, View::new(&*data.source(&centring), Side::Columns))?;
+            let sums = |(scatter, summaries)| Sums { summaries, scatter, rounding: Vec::new() };
+            (found.map(sums), Precision::Double)
+        }
         Some(source) => (sums(job, &*source, are_bytes, may_round)?, allowed),
         None => (sums(job, &*data.source(&centring), false, false)?, Precision::Double),
     };

@@ -12,7 +12,7 @@ use super::products::project_rows;
 use super::sum::Sum;
 use super::weights::Weights;
 use crate::Result;
-use crate::algebra::{mirror_upper, view, view_mut};
+use crate::algebra::{claim_columns, mirror_upper, view, view_mut};
 use crate::data::{Data, Dense, Preparation, Side, View};
 use crate::kernel::pairs::Dither;
 use crate::kernel::sizes::{
@@ -155,6 +155,7 @@ impl<T: Real> GramSum<T> {
             rest = before;
         }
         job.map(threads, bands, |(tasks, mut band)| {
+            claim_columns(band.rb_mut());
             for task in tasks {
                 task.sum.add_transpose_to(band.rb_mut().get_mut(task.right.clone(), ..));
             }

@@ -17,7 +17,7 @@ pub fn orthonormalise(job: &Job, cells: &mut [f64], size: usize, done: usize) ->
     let (basis, cells) = cells.split_at_mut(size * done);
     let (basis, count) = (columns(basis, size), cells.len() / size);
     for _ in 0..6 {
-        project_out(job, MatMut::from_column_major_slice_mut(cells, size, count), basis)?;
+        project_out(job, cells, basis)?;
         let vectors = Dense::from_slice(cells, (size, count), [1, size])?;
         let mut gram = Prepared::new(&vectors, &Preparation::none(count), Precision::Double)?
             .gram(job, Side::Columns)?;

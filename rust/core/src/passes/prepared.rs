@@ -5,6 +5,7 @@ use nalgebra::DMatrix;
 
 use super::gram::GramSum;
 use super::products::{normal_product, project};
+use super::thin;
 use super::weights::Weights;
 use crate::Result;
 use crate::data::{Data, ImplicitProducts, Precision, Preparation, Side, Source, View};
@@ -90,7 +91,11 @@ impl<'a> Prepared<'a> {
     ) -> Result<DMatrix<f64>> {
         match &self.implicit {
             Some(implicit) => implicit.normal_product(job, side, block),
-            None => with_view!(self, side, view => normal_product(job, view, block)),
+            None => with_view!(self, side, view => if thin::suits(&view, block.ncols()) {
+                thin::normal_product(job, view, block)
+            } else {
+                normal_product(job, view, block)
+            }),
         }
     }
 
@@ -106,6 +111,10 @@ impl<'a> Prepared<'a> {
         if let Some(implicit) = &self.implicit {
             return implicit.project(job, side, basis, gain, out);
         }
-        with_view!(self, side, view => project(job, &Weights::new(view, basis, |_, vector| gain[vector])?, out, &|_, _| ()))
+        with_view!(self, side, view => if thin::suits(&view, basis.ncols()) {
+            thin::project(job, view, basis, gain, out)
+        } else {
+            project(job, &Weights::new(view, basis, |_, vector| gain[vector])?, out, &|_, _| ())
+        })
     }
 }

@@ -46,10 +46,6 @@ fn panel_columns<T>(view: &View<T>, vectors: usize) -> usize {
     view.columns.min(if view.crosses_lines { lines } else { PANEL_COLUMNS })
 }
 
-fn next(range: &Range<usize>, end: usize) -> Range<usize> {
-    range.end..end.min(range.end + range.len())
-}
-
 /// One thread's walk down some rows of a view, giving their scores a panel at a time.
 struct Scorer<'a, T> {
     weights: &'a Weights<'a, T>,
@@ -75,11 +71,7 @@ impl<'a, T: Real> Scorer<'a, T> {
         let mut ahead = Ahead::default();
         for columns in pieces(0..view.columns, self.width) {
             let work = rows.len() * columns.len() * self.scores.recent.padded_columns();
-            ahead = if columns.end < view.columns {
-                view.ahead(rows.clone(), next(&columns, view.columns)).over(work)
-            } else {
-                view.ahead(next(rows, self.end), 0..self.width).over(work * (1 + more_products))
-            };
+            ahead = view.ahead_of(rows, &columns, self.end, work, more_products);
             let store = if columns.start == 0 { Store::Replace } else { Store::Add(0) };
             let cells = self.reader.read(rows.clone(), columns.clone());
             product(

@@ -7,7 +7,7 @@ use faer::reborrow::ReborrowMut;
 
 use crate::Result;
 use crate::kernel::{Panel, Real, vectorized};
-use crate::runtime::memory::zeros;
+use crate::runtime::memory::{claim, zeros};
 
 /// Summed in two levels, so that rounding does not grow with the number of rows.
 pub struct Sum<T> {
@@ -16,6 +16,7 @@ pub struct Sum<T> {
     pub most_terms: usize,
     /// Whether only the cells on and below the diagonal matter.
     is_triangular: bool,
+    is_claimed: bool,
     /// Laid out as `recent` is; empty until the first flush.
     earlier: Vec<f64>,
 }
@@ -27,6 +28,7 @@ impl<T: Real> Sum<T> {
             terms: 0,
             most_terms: T::SUMS_BEFORE_FLUSH,
             is_triangular: false,
+            is_claimed: false,
             earlier: Vec::new(),
         }
     }
@@ -37,6 +39,12 @@ impl<T: Real> Sum<T> {
 
     /// Where to add the next term.
     pub fn next_term(&mut self) -> Result<&mut Panel<T>> {
+        if !std::mem::replace(&mut self.is_claimed, true) {
+            for strip in self.recent.strips() {
+                let (rows, width) = (self.rows_of(&strip), self.recent.width());
+                claim(&mut self.recent.at_mut(rows.start, strip.start)[..rows.len() * width]);
+            }
+        }
         if self.terms == self.most_terms {
             self.flush()?;
         }
@@ -60,6 +68,7 @@ impl<T: Real> Sum<T> {
     fn flush(&mut self) -> Result<()> {
         if self.earlier.is_empty() {
             self.earlier = zeros(self.recent.at(0, 0).len())?;
+            claim(&mut self.earlier);
         }
         for strip in self.recent.strips() {
             let rows = self.rows_of(&strip);

@@ -123,3 +123,72 @@ fn terms<T: Real>(recipe: Option<&Recipe<T>>, index: usize) -> (f64, f64) {
         (recipe.shift[index].widen() + recipe.residual[index].widen(), recipe.factor[index].widen())
     })
 }
+
+/// The centres and factors along one axis of such a view.
+pub(super) struct Axis<'a, T>(Option<&'a Recipe<T>>);
+
+/// Those of the rows and of the columns; `None` if the view comes prepared.
+pub(super) fn axes<'a, T: Real>(view: &View<'a, T>) -> Option<[Axis<'a, T>; 2]> {
+    let recipe = view.deferred()?;
+    Some([Side::Rows, Side::Columns].map(|side| Axis((view.side == side).then_some(recipe))))
+}
+
+/// Each method takes the `cells` for the places from `first` on.
+impl<T: Real> Axis<'_, T> {
+    pub fn scale(&self, first: usize, cells: &mut [T]) {
+        let Some(recipe) = self.0 else { return };
+        let pairs = cells.iter_mut().zip(&recipe.factor[first - recipe.first..]);
+        vectorized(
+            #[inline(always)]
+            || pairs.for_each(|(cell, &factor)| *cell = *cell * factor),
+        );
+    }
+
+    /// Subtracts `gain` times the centres, and multiplies by the factors.
+    pub fn prepare<C: Real>(&self, first: usize, cells: &mut [C], gain: C) {
+        vectorized(
+            #[inline(always)]
+            || match self.0 {
+                None => cells.iter_mut().for_each(|cell| *cell = *cell - gain),
+                Some(recipe) => {
+                    let terms = centres(recipe, first - recipe.first)
+                        .zip(&recipe.factor[first - recipe.first..]);
+                    for (cell, (centre, factor)) in cells.iter_mut().zip(terms) {
+                        *cell = C::narrow((cell.widen() - gain.widen() * centre) * factor.widen());
+                    }
+                }
+            },
+        );
+    }
+
+    /// The product with the centres.
+    pub fn dot(&self, first: usize, cells: &[T]) -> f64 {
+        const LANES: usize = 8;
+        let first = first - self.0.map_or(0, |recipe| recipe.first);
+        vectorized(
+            #[inline(always)]
+            || {
+                let (mut sums, (groups, rest)) = ([0.0; LANES], cells.as_chunks::<LANES>());
+                for (index, cells) in groups.iter().enumerate() {
+                    let mut weights = [1.0; LANES];
+                    if let Some(recipe) = self.0 {
+                        let at = first + index * LANES..first + (index + 1) * LANES;
+                        let (shift, residual) = (&recipe.shift[at.clone()], &recipe.residual[at]);
+                        (0..LANES)
+                            .for_each(|i| weights[i] = shift[i].widen() + residual[i].widen());
+                    }
+                    (0..LANES).for_each(|i| sums[i] += weights[i] * cells[i].widen());
+                }
+                let rest = rest.iter().zip(first + groups.len() * LANES..);
+                let rest = rest.map(|(cell, at)| cell.widen() * terms(self.0, at).0);
+                sums.into_iter().chain(rest).sum()
+            },
+        )
+    }
+}
+
+#[inline(always)]
+fn centres<T: Real>(recipe: &Recipe<T>, first: usize) -> impl Iterator<Item = f64> {
+    let parts = recipe.shift[first..].iter().zip(&recipe.residual[first..]);
+    parts.map(|(shift, residual)| shift.widen() + residual.widen())
+}

@@ -18,6 +18,16 @@ pub fn zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
     Ok(vector)
 }
 
+/// Writes to each page of cells that are all zero, before they are added to. A fresh page that is
+/// read first is mapped twice, and the second time interrupts every other thread.
+pub fn claim<T: Pod>(zeros: &mut [T]) {
+    const PAGE: usize = 4096;
+    zeros.iter_mut().step_by(PAGE / size_of::<T>()).for_each(|cell| *cell = T::zeroed());
+    if let Some(last) = zeros.last_mut() {
+        *last = T::zeroed();
+    }
+}
+
 pub fn zero_matrix(rows: usize, columns: usize) -> Result<DMatrix<f64>> {
     Ok(DMatrix::from_vec(rows, columns, zeros(rows.saturating_mul(columns))?))
 }

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 
 const REPORT_EVERY: Duration = Duration::from_millis(25);
 /// Multiply-adds that repay waking one more thread.
-const WORK_PER_THREAD: usize = 2_000_000;
+const WORK_PER_THREAD: usize = 1_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {

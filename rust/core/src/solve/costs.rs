@@ -8,16 +8,20 @@ use super::{Keep, Route, Settings};
 use crate::data::{Data, Precision, Side, stored_gram_cost};
 use crate::eigen::cost;
 use crate::eigen::lanczos::FEWEST_STEPS;
-use crate::kernel::sizes::MULTIPLY_ADD;
+use crate::kernel::sizes::{CACHE_BYTES, MULTIPLY_ADD};
 use crate::kernel::sparse::BUNDLE;
 use crate::passes::can_pair;
 use crate::runtime::Job;
 use crate::{Error, Result};
 
-/// Costs for each float64 cell, on one thread: packing it, and both products with a block.
+/// Costs for each float64 cell, on one thread: packing it; and in a pass of Lanczos, reading it and
+/// both products with one vector.
 const DENSE_PACKING: f64 = 0.35;
 const SPARSE_PACKING: f64 = 1.2;
-const DENSE_PASS: f64 = 0.45;
+const FROM_CACHE: [f64; 2] = [0.1, 0.028];
+const FROM_MEMORY: [f64; 2] = [0.33, 0.016];
+/// Lanczos may take a side that is up to this many times as long as the other.
+const LONGER_SIDE: usize = 3;
 /// Both products of one stored cell of a sparse matrix with a block.
 const SPARSE_ENTRY: f64 = 1.0;
 /// A matrix that costs this many passes to form is worth a few to see how Lanczos does.
@@ -36,9 +40,9 @@ pub struct Costs<'a> {
     /// Of the formed matrix, and of Lanczos's vectors.
     size: usize,
     count: usize,
-    block: usize,
     aim: f64,
-    pub pass: f64,
+    pub side_for_lanczos: Side,
+    pub pass: cost::Product,
     pub forming: f64,
     /// Forming from every cell, stored or not.
     pub in_panels: f64,
@@ -61,23 +65,29 @@ impl<'a> Costs<'a> {
         let cells = rows as f64 * columns as f64;
         let threads = job.threads_for(cells as usize * 32) as f64;
         let per_cell = |cost: f64| cells * cost / narrowing as f64 / threads;
+        let crosses_lines = data.lines_are_rows() != (side == Side::Columns);
+        let widest = BUNDLE * narrowing;
+        let is_large = cells * 8.0 / narrowing as f64 > CACHE_BYTES as f64;
+        // A panel that crosses the lines is too large to stay near between its two products. If
+        // the other side is not much longer, Lanczos takes that one.
+        let changes_side = crosses_lines
+            && cells * 8.0 > CACHE_BYTES as f64 / 4.0
+            && data.stored().is_none()
+            && rows.max(columns) <= LONGER_SIDE * size;
         let (pass, packing) = match data.stored() {
             Some(entries) => {
-                (SPARSE_ENTRY * (entries + 10 * (rows + columns)) as f64 / threads, SPARSE_PACKING)
+                let cost = SPARSE_ENTRY * (entries + 10 * (rows + columns)) as f64 / threads;
+                (cost::Product { reading: cost, per_vector: 0.0, widest }, SPARSE_PACKING)
             }
-            // In float32 a block has twice the vectors, so a pass saves on reading alone.
-            None => (
-                per_cell(if arithmetic == Precision::Double {
-                    DENSE_PASS
-                } else {
-                    1.5 * DENSE_PASS
-                }),
-                DENSE_PACKING,
-            ),
+            None => {
+                let readings = if crosses_lines && is_large && !changes_side { 1.6 } else { 1.0 };
+                let [reading, per_vector] = if is_large { FROM_MEMORY } else { FROM_CACHE };
+                let (reading, per_vector) = (per_cell(readings * reading), per_cell(per_vector));
+                (cost::Product { reading, per_vector, widest }, DENSE_PACKING)
+            }
         };
         let in_one_pass = side == Side::Columns && data.stored().is_none();
         // Forming a matrix across the lines of the data takes a transposition too.
-        let crosses_lines = data.lines_are_rows() != (side == Side::Columns);
         let transposing = if crosses_lines { DENSE_PACKING / 3.0 } else { 0.0 };
         let multiply_add = if in_one_pass && data.holds_bytes() {
             MULTIPLY_ADD / if can_pair(rows, size) { 3.5 } else { 2.0 }
@@ -95,8 +105,8 @@ impl<'a> Costs<'a> {
             sample: OnceCell::new(),
             size,
             count,
-            block: BUNDLE * narrowing,
             aim: aim(data.precision()),
+            side_for_lanczos: if changes_side { side.other() } else { side },
             pass,
             forming: stored_gram_cost(data, side).map_or(in_panels, |cost| cost / threads + gaps),
             in_panels,
@@ -132,53 +142,75 @@ impl<'a> Costs<'a> {
             && self.sample()?.is_some_and(|sample| sample.bears_rounding(rows, columns)))
     }
 
+    /// Whether halving the arithmetic of a Gram matrix clearly pays for a pass to correct it, and
+    /// the pairs stand out enough for that pass to do.
+    pub fn favour_a_rough_gram(&self) -> Result<bool> {
+        let Keep::Count(count) = self.settings.keep else { return Ok(false) };
+        let correcting = self.pass.with(count.next_multiple_of(BUNDLE)) + self.eigen(count);
+        if self.data.precision() == Precision::Single || self.forming < 3.0 * correcting {
+            return Ok(false);
+        }
+        let glimpse = self.sample()?.map(|sample| sample.glimpse(BUNDLE, self.aim));
+        Ok(matches!(glimpse, Some(Glimpse::Shows { smallest: 0.02.., .. })))
+    }
+
     /// Whether the small components of a sparse matrix are worth a trial of Lanczos.
     pub fn favour_refining_by_lanczos(&self) -> bool {
-        self.forming < self.in_panels && self.in_panels > WORTH_A_TRIAL * self.pass
+        self.forming < self.in_panels && self.in_panels > WORTH_A_TRIAL * self.pass.with(BUNDLE)
     }
 
     /// Whether the passes that float32 saves a sparse matrix clearly outweigh the larger basis.
     pub fn favour_a_wider_block(&self) -> bool {
         let cost = |block: usize| {
             let steps = cost::usual_steps(self.count, block, self.aim);
-            cost::steps(self.size, block, self.pass, 0.0, steps)
+            cost::steps(self.size, block, self.pass.with(block), 0.0, steps)
         };
         1.15 * cost(2 * BUNDLE) < cost(BUNDLE)
     }
 
     pub fn favour_lanczos(&self) -> Result<bool> {
         let is_share = matches!(self.settings.keep, Keep::Share(_));
-        let wins = |count: usize, steps: f64| {
-            let lanczos =
-                self.statistics + cost::steps(self.size, self.block, self.pass, 0.0, steps);
-            lanczos < self.forming + self.eigen(count)
+        let block = |count| self.block(count);
+        let wins = |count: usize, steps: f64, forming: f64| {
+            let pass = self.pass.with(block(count));
+            let lanczos = self.statistics + cost::steps(self.size, block(count), pass, 0.0, steps);
+            lanczos < forming + self.eigen(count)
         };
-        let usual = |count: usize| cost::usual_steps(count, self.block, self.aim);
-        if self.size <= SMALL || !wins(self.count, FEWEST_STEPS as f64) {
+        let usual = |count: usize| cost::usual_steps(count, block(count), self.aim);
+        if self.size <= SMALL || !wins(self.count, FEWEST_STEPS as f64, self.forming) {
             return Ok(false);
         }
-        let usually_wins = wins(self.count, usual(self.count));
+        let usually_wins = wins(self.count, usual(self.count), self.forming);
         // For a share, the count is only a low guess, so a trial is likelier to be wasted.
         let doubt = if is_share { 3.0 } else { 1.0 };
-        let is_settled = usually_wins && self.forming > doubt * WORTH_A_TRIAL * self.pass;
+        let trial = doubt * WORTH_A_TRIAL * self.pass.with(block(self.count));
+        let is_settled = usually_wins && self.forming > trial;
         let Some(sample) = (if is_settled { None } else { self.sample()? }) else {
             return Ok(usually_wins);
         };
-        Ok(match sample.glimpse(self.block, self.aim) {
+        Ok(match sample.glimpse(block(self.count), self.aim) {
             Glimpse::Flat => false,
             Glimpse::Unclear => usually_wins && !is_share,
             Glimpse::Shows { count, steps, smallest } => {
                 let steps = steps.min(usual(count));
-                // In float32, small components are checked in float64, and tiny ones found again.
-                let again = match smallest {
-                    _ if self.arithmetic == Precision::Double => 0.0,
-                    ..3e-3 => steps,
-                    ..5e-2 => 2.0,
-                    _ => 0.0,
+                // In float32, small components are checked in float64. Tiny ones take a second
+                // search, or else a matrix that is formed in float64.
+                let (again, forming) = match smallest {
+                    _ if self.arithmetic == Precision::Double => (0.0, self.forming),
+                    ..3e-3 => (steps, 2.0 * self.forming),
+                    ..5e-2 => (2.0, self.forming),
+                    _ => (0.0, self.forming),
                 };
-                wins(count, steps + again)
+                wins(count, steps + again, forming)
             }
         })
+    }
+
+    fn block(&self, count: usize) -> usize {
+        match self.settings.keep {
+            Keep::Share(_) => self.pass.widest,
+            Keep::All | Keep::Count(_) => self.pass.best_block(self.size, count, self.aim),
+        }
     }
 
     pub fn floats_needed(&self, route: Route) -> f64 {
@@ -193,7 +225,8 @@ impl<'a> Costs<'a> {
                 size * size * (for_gaps + if by_lanczos { 3.0 } else { 5.0 })
             }
             Route::Lanczos => {
-                let basis = (4.0 * count + 40.0 * self.block as f64).min(size);
+                let basis = (4.0 * count + 40.0 * self.pass.widest as f64).min(size);
+                let size = if self.side_for_lanczos == Side::Rows { rows } else { columns };
                 2.0 * size * basis + 5.0 * basis * basis
             }
             Route::Full => 3.0 * rows * columns + 8.0 * rows.min(columns).powi(2),

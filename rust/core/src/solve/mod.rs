@@ -2,10 +2,12 @@
 
 mod components;
 mod costs;
+mod from_rows;
 mod glimpse;
 mod lanczos;
 mod nulls;
 mod plan;
+mod rough;
 mod routes;
 pub(crate) mod scaling;
 mod seen_once;
@@ -21,7 +23,7 @@ pub use scaling::Scale;
 pub use seen_once::{fit_covariance, fit_moments};
 pub use table::{Held, Summand, Table};
 
-use self::routes::{Formed, Found};
+use self::routes::{Formed, Setback};
 use self::scaling::Scaled;
 use crate::Result;
 use crate::data::{Means, Precision};
@@ -104,7 +106,8 @@ pub fn fit(job: &Job, table: &dyn Table, settings: &Settings) -> Result<Model> {
 }
 
 fn fit_columns(job: &Job, table: &dyn Table, settings: &Settings) -> Result<Model> {
-    let mut plan = plan::Plan::new(job, table, settings, table.precision())?;
+    let mut lanczos_gave_way = false;
+    let mut plan = plan::Plan::new(job, table, settings, table.precision(), lanczos_gave_way)?;
     loop {
         let (columns, mut formed) = first_pass(job, table, settings, &plan)?;
         if plan.arithmetic == Precision::Single && !columns.fit_single_precision() {
@@ -113,24 +116,28 @@ fn fit_columns(job: &Job, table: &dyn Table, settings: &Settings) -> Result<Mode
         let scaled = settings.scaled(columns)?;
         let mut random = Rng::with_seed(settings.seed);
         let problem = routes::Problem::new(job, table, &scaled, settings, plan);
-        // Float32 arithmetic resolves only the larger components, and says so by giving nothing.
-        let found = problem.solve(&mut formed, &mut random)?;
-        let is_sound = |found: &Found| scaled.bears(formed.rounding(), &found.pairs.values);
-        let needs_double = found.is_none();
-        if let Some(found) = found.filter(is_sound) {
-            let (route, accuracy) = (found.route, found.arithmetic);
-            let (components, scores) = components::finish(&problem, found, &mut random)?;
-            let unexplained = components::unexplained(&problem, &components, accuracy)?;
-            drop(problem);
-            let moments = if let Formed::Moments(moments) = formed { Some(*moments) } else { None };
-            let model = scaled.into_model(components, unexplained, route, accuracy);
-            return Ok(Model { moments, scores, ..model });
-        }
-        plan = if needs_double {
-            plan::Plan::new(job, table, settings, Precision::Double)?
-        } else {
-            plan::Plan { may_round: false, ..plan }
+        let allowed = match problem.solve(&mut formed, &mut random)? {
+            Ok(found) if scaled.bears(formed.rounding(), &found.pairs.values) => {
+                let (route, accuracy) = (plan.route, found.arithmetic);
+                let (components, scores) = components::finish(&problem, found, &mut random)?;
+                let unexplained = components::unexplained(&problem, &components, accuracy)?;
+                drop(problem);
+                let moments =
+                    if let Formed::Moments(moments) = formed { Some(*moments) } else { None };
+                let model = scaled.into_model(components, unexplained, route, accuracy);
+                return Ok(Model { moments, scores, ..model });
+            }
+            Ok(_) | Err(Setback::TooRough) => {
+                plan.may_round = false;
+                continue;
+            }
+            Err(Setback::NeedsDouble) => Precision::Double,
+            Err(Setback::GivesWay(allowed)) => {
+                lanczos_gave_way = true;
+                allowed.max(plan.allowed)
+            }
         };
+        plan = plan::Plan::new(job, table, settings, allowed, lanczos_gave_way)?;
     }
 }
 
@@ -151,8 +158,7 @@ fn first_pass(
         return Ok((moments.columns.clone(), Formed::Moments(Box::new(moments))));
     }
     if let Some(data) = table.held().filter(|_| plan.route == Route::Gram)
-        && let Some((columns, gram)) =
-            short::columns_and_gram(job, data, settings, plan.arithmetic)?
+        && let Some((columns, gram)) = short::columns_and_gram(job, data, settings, plan)?
     {
         return Ok((columns, Formed::Gram(gram)));
     }

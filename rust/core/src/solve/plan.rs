@@ -17,7 +17,7 @@ const ALWAYS_FORMED: usize = 256;
 /// For a table that is not in memory: the widest whose blocks each give a matrix (134 MB), the
 /// vectors in a Lanczos pass, and a cost of that pass that makes every check worth while.
 const WIDEST_FOR_CHUNKS: usize = 4096;
-pub const BLOCK_FOR_CHUNKS: usize = 16;
+const BLOCK_FOR_CHUNKS: usize = 16;
 const CHUNKED_PASS: f64 = 1e9;
 
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +25,13 @@ pub struct Plan {
     pub route: Route,
     pub side: Side,
     pub arithmetic: Precision,
-    /// Whether to try a covariance matrix of cells that are rounded to 16 bits.
+    /// The coarsest arithmetic that was open to this plan.
+    pub allowed: Precision,
+    /// Whether to try a matrix of rounded cells: to 16 bits for a covariance matrix of float32
+    /// data, and to float32 for a Gram matrix of other data.
     pub may_round: bool,
     /// The cost of one Lanczos pass over the data.
-    pub pass: f64,
+    pub pass: cost::Product,
     /// The cost of forming the matrix instead; infinite if Lanczos may not give way.
     pub forming: f64,
     /// The same once some pairs are projected out, which makes a sparse matrix dense.
@@ -47,6 +50,7 @@ impl Plan {
         table: &dyn Table,
         settings: &Settings,
         allowed: Precision,
+        lanczos_gave_way: bool,
     ) -> Result<Self> {
         let Some(data) = table.held() else {
             return Self::for_chunks(table.width(), settings, allowed);
@@ -63,7 +67,7 @@ impl Plan {
         let route = match settings.route {
             Some(route) => route,
             None if side == Side::Columns && columns <= ALWAYS_FORMED => Route::Covariance,
-            None if costs.favour_lanczos()? => Route::Lanczos,
+            None if !lanczos_gave_way && costs.favour_lanczos()? => Route::Lanczos,
             None => Route::formed_on(side),
         };
         let arithmetic = match route {
@@ -74,9 +78,11 @@ impl Plan {
             }
             _ => Precision::Double,
         };
-        let may_round = route == Route::Covariance
-            && arithmetic == Precision::Single
-            && costs.favour_rounding()?;
+        let may_round = match (route, arithmetic) {
+            (Route::Covariance, Precision::Single) => costs.favour_rounding()?,
+            (Route::Gram, Precision::Double) => costs.favour_a_rough_gram()?,
+            _ => false,
+        };
 
         reserve(costs.floats_needed(route))?;
         let may_give_way = settings.route.is_none()
@@ -87,8 +93,9 @@ impl Plan {
         let lanczos_may_refine = may_give_way && costs.favour_refining_by_lanczos();
         Ok(Self {
             route,
-            side,
+            side: if route == Route::Lanczos { costs.side_for_lanczos } else { side },
             arithmetic,
+            allowed,
             may_round,
             pass: costs.pass,
             forming,
@@ -117,8 +124,13 @@ impl Plan {
             route,
             side: Side::Columns,
             arithmetic,
+            allowed,
             may_round: false,
-            pass: CHUNKED_PASS,
+            pass: cost::Product {
+                reading: CHUNKED_PASS,
+                per_vector: 0.0,
+                widest: BLOCK_FOR_CHUNKS,
+            },
             forming: f64::INFINITY,
             refining: f64::INFINITY,
             lanczos_may_refine: false,

@@ -11,7 +11,7 @@ use super::scaling::Scaled;
 use super::svd::squared_singular_pairs;
 use super::table::{Summand, Table};
 use super::tail::Complement;
-use super::{Route, Settings};
+use super::{Keep, Route, Settings};
 use crate::algebra::{dot, first_columns, view, view_mut};
 use crate::data::{Data, Precision, Preparation, Side, View};
 use crate::eigen::{self, Eigen, Goal};
@@ -54,9 +54,20 @@ impl Formed {
 /// Vectors on the side of the columns leave the constant ones out.
 pub struct Found {
     pub pairs: Eigen,
-    pub route: Route,
     pub arithmetic: Precision,
 }
+
+/// Why the fit must begin again with another plan.
+pub enum Setback {
+    /// Float32 arithmetic resolves only the larger components.
+    NeedsDouble,
+    /// The cells should not have been rounded.
+    TooRough,
+    /// Forming the matrix, in arithmetic no coarser than this, would cost less than Lanczos.
+    GivesWay(Precision),
+}
+
+pub type Outcome = std::result::Result<Found, Setback>;
 
 impl<'a> Problem<'a> {
     pub fn new(
@@ -92,9 +103,8 @@ impl<'a> Problem<'a> {
         if self.plan.side == Side::Columns { self.scaled.varying } else { self.scaled.rows }
     }
 
-    /// `None` if float32 arithmetic cannot resolve all that is wanted.
-    pub fn solve(&self, formed: &mut Formed, random: &mut Rng) -> Result<Option<Found>> {
-        let mut route = self.plan.route;
+    pub fn solve(&self, formed: &mut Formed, random: &mut Rng) -> Result<Outcome> {
+        let route = self.plan.route;
         let arithmetic = match formed {
             Formed::Moments(moments) => moments.products()?.arithmetic,
             Formed::Gram(_) => self.plan.arithmetic,
@@ -109,40 +119,43 @@ impl<'a> Problem<'a> {
         loop {
             let goal = Goal { top: 0.0, ..whole.after(&pairs.values) };
             if goal.is_met() {
-                return Ok(Some(Found { pairs, route, arithmetic }));
+                return Ok(Ok(Found { pairs, arithmetic }));
             }
             let batch = match route {
                 Route::Full => self.full(&goal)?,
                 Route::Lanczos => match self.lanczos(goal, &pairs, random)? {
                     Some(batch) => batch,
                     None => {
-                        route = self.give_way(formed, arithmetic)?;
-                        continue;
+                        let is_fine = pairs.values.is_empty();
+                        let allowed =
+                            if is_fine { self.table.precision() } else { Precision::Double };
+                        return Ok(Err(Setback::GivesWay(allowed)));
                     }
                 },
+                Route::Gram if self.plan.may_round && matches!(formed, Formed::Gram(_)) => {
+                    match self.corrected(self.form(formed)?, goal, random)? {
+                        Some(batch) => batch,
+                        None => return Ok(Err(Setback::TooRough)),
+                    }
+                }
                 Route::Covariance | Route::Gram if pairs.values.is_empty() => {
                     self.decompose(self.form(formed)?, goal, random)?
                 }
                 Route::Covariance | Route::Gram => self.refine(goal, &pairs, random)?,
             };
-            if arithmetic == Precision::Single && !goal.after(&batch.values).is_met() {
-                return Ok(None);
+            // A matrix formed in float32 has lost the small pairs, but the data has not. The
+            // share that is left after the large ones would be lost in their rounding, though.
+            let is_count = matches!(self.settings.keep, Keep::Count(_));
+            let can_go_on = route == Route::Lanczos && is_count && !batch.values.is_empty();
+            if arithmetic == Precision::Single && !can_go_on && !goal.after(&batch.values).is_met()
+            {
+                return Ok(Err(Setback::NeedsDouble));
             }
             if batch.values.is_empty() {
                 return Err(Error::NoConvergence);
             }
             pairs.append(batch)?;
         }
-    }
-
-    /// The route that takes over from Lanczos. The covariance route always leaves the moments.
-    fn give_way(&self, formed: &mut Formed, arithmetic: Precision) -> Result<Route> {
-        let route = Route::formed_on(self.plan.side);
-        if route == Route::Covariance {
-            let moments = self.table.moments(self.job, self.settings.impute, Some(arithmetic))?;
-            *formed = Formed::Moments(Box::new(moments));
-        }
-        Ok(route)
     }
 
     fn form(&self, formed: &mut Formed) -> Result<DMatrix<f64>> {
@@ -156,11 +169,11 @@ impl<'a> Problem<'a> {
     }
 
     /// `P * basis` in float64, where P is the prepared data.
-    pub fn scores_on(&self, basis: &DMatrix<f64>) -> Result<DMatrix<f64>> {
+    pub fn scores_on(&self, basis: MatRef<f64>) -> Result<DMatrix<f64>> {
         let prepared = Prepared::new(self.held()?, &self.scaled.preparation(), Precision::Double)?;
         let (mut scores, gains) =
             (zero_matrix(self.scaled.rows, basis.ncols())?, vec![1.0; basis.ncols()]);
-        prepared.project(self.job, Side::Columns, view(basis), &gains, view_mut(&mut scores))?;
+        prepared.project(self.job, Side::Columns, basis, &gains, view_mut(&mut scores))?;
         Ok(scores)
     }
 
@@ -169,9 +182,11 @@ impl<'a> Problem<'a> {
         &self,
         weights: MatRef<f64>,
         arithmetic: Precision,
+        may_defer: bool,
         out: MatMut<f64>,
     ) -> Result<()> {
-        let (data, preparation) = (self.held()?, self.scaled.preparation());
+        let data = self.held()?;
+        let preparation = if may_defer { self.deferring() } else { self.scaled.preparation() };
         if data.stored().is_some() {
             let gains = vec![1.0; weights.ncols()];
             return self.prepared()?.project(self.job, Side::Rows, weights, &gains, out).map(drop);
@@ -190,7 +205,12 @@ impl<'a> Problem<'a> {
         stored.map_or_else(|| self.prepared()?.gram(self.job, Side::Rows), Ok)
     }
 
-    fn decompose(&self, matrix: DMatrix<f64>, goal: Goal, random: &mut Rng) -> Result<Eigen> {
+    pub(super) fn decompose(
+        &self,
+        matrix: DMatrix<f64>,
+        goal: Goal,
+        random: &mut Rng,
+    ) -> Result<Eigen> {
         decompose(self.job, matrix, goal, self.table.precision(), random)
     }
 
@@ -247,12 +267,8 @@ pub fn decompose(
     random: &mut Rng,
 ) -> Result<Eigen> {
     let goal = match goal.arithmetic {
-        // Data with few distinct values rounds the same way again and again within a panel.
-        // The error is then about 50 ulps of an entry, which adds up along a row.
         Precision::Single => {
-            let rows = matrix.as_slice().chunks(matrix.nrows());
-            let longest_row = rows.map(|row| dot(row, row)).fold(0.0, f64::max).sqrt();
-            Goal { noise: SINGLE_NOISE, least_noise: 4e-6 * longest_row, ..goal }
+            Goal { noise: SINGLE_NOISE, least_noise: single_noise_in(&matrix), ..goal }
         }
         Precision::Double => Goal { noise: DOUBLE_NOISE, ..goal },
     };
@@ -260,4 +276,11 @@ pub fn decompose(
     let goal = Goal { aim: aim(precision) / 20.0, ..goal };
     job.begin("eigendecomposition", 0);
     eigen::leading(job, matrix, &goal, random)
+}
+
+/// Data with few distinct values rounds the same way again and again within a panel. The error of
+/// a matrix formed in float32 is then about 50 ulps of an entry, which adds up along a row.
+pub fn single_noise_in(matrix: &DMatrix<f64>) -> f64 {
+    let rows = matrix.as_slice().chunks(matrix.nrows());
+    4e-6 * rows.map(|row| dot(row, row)).fold(0.0, f64::max).sqrt()
 }

@@ -7,6 +7,7 @@ use crate::algebra::{for_each_column, largest_magnitude, unit_for};
 use crate::data::{Means, Precision, Preparation};
 use crate::eigen::{Eigen, Goal, Wanted};
 use crate::error::require;
+use crate::kernel::vector::squared_length_of_product;
 use crate::kernel::vectorized;
 use crate::moments::{Columns, check_rows};
 use crate::runtime::Job;
@@ -169,9 +170,12 @@ impl Scaled {
     /// The sum of squares that centring takes out of the solvers' data, if it is so small
     /// beside what remains that products may subtract the centre afterwards.
     pub fn deferrable_centre(&self) -> Option<f64> {
-        let squares =
-            self.means.high.iter().zip(&self.factor).map(|(mean, factor)| (mean * factor).powi(2));
-        let removed = if self.is_centred { self.rows as f64 * squares.sum::<f64>() } else { 0.0 };
+        let squares = if self.is_centred {
+            squared_length_of_product(&self.means.high, &self.factor)
+        } else {
+            0.0
+        };
+        let removed = self.rows as f64 * squares;
         // A constant column has no weight, but its products can still overflow.
         let is_finite = largest_magnitude(&self.means.high) < 1e200;
         (removed <= 32.0 * self.trace && is_finite).then_some(removed)

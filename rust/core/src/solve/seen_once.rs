@@ -109,6 +109,6 @@ fn finish(
     let vectors = scaled.widen(first_columns(found.vectors, real), count)?;
     let mut random = Rng::with_seed(settings.seed);
     let mut components = nulls::complete(job, &scaled, Eigen { vectors, ..found }, &mut random)?;
-    components.fix_signs(tie(precision));
+    components.fix_signs(job, tie(precision))?;
     Ok(scaled.into_model(components, unexplained, Route::Covariance, precision))
 }

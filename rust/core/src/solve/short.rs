@@ -5,15 +5,20 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
+use super::plan::Plan;
 use super::{Centre, Scale, Settings};
 use crate::Result;
 use crate::algebra::{largest_magnitude, mirror_upper, view_mut};
 use crate::data::{Data, Means, Precision, Preparation, two_sum};
 use crate::kernel::centre::{Centred, GROUP, centre, multiply};
 use crate::kernel::element::LARGEST_EXACT;
-use crate::kernel::sizes::{GRAM_COPIES, GRAM_DEPTH, GRAM_WHOLE, MAX_LANES, READ_COST};
-use crate::kernel::tile::add_cross_product;
+use crate::kernel::lines::add_dots;
+use crate::kernel::sizes::{
+    FEW_LINES, GRAM_COPIES, GRAM_DEPTH, GRAM_WHOLE, MAX_LANES, READ_COST, run_of_few_lines,
+};
+use crate::kernel::tile::{Cells, add_cross_product};
 use crate::kernel::transpose::transpose;
+use crate::kernel::write::Converted;
 use crate::kernel::{Panel, Real, vectorized};
 use crate::moments::Columns;
 use crate::passes::{Spans, Sum};
@@ -31,7 +36,7 @@ pub fn columns_and_gram(
     job: &Job,
     data: &dyn Data,
     settings: &Settings,
-    arithmetic: Precision,
+    plan: &Plan,
 ) -> Result<Option<(Columns, DMatrix<f64>)>> {
     let (rows, size) = data.shape();
     let threads = job.threads_for((rows * size).saturating_mul(rows / 2 + 4 * READ_COST));
@@ -44,12 +49,14 @@ pub fn columns_and_gram(
     for list in &mut lists[..used] {
         *list = zeros(size)?;
     }
-    let raw = Preparation::none(size);
+    let raw = Preparation { may_defer: false, ..Preparation::none(size) };
     job.begin("cross products", size);
-    let single = Spans::single(data, raw).filter(|_| arithmetic == Precision::Single);
+    let single = Spans::single(data, raw).filter(|_| plan.arithmetic == Precision::Single);
+    let (double, scale) = (Spans::double(data, raw), settings.scale);
     let gram = match &single {
-        Some(spans) => sum(job, threads, spans, settings.scale, &mut lists)?,
-        None => sum(job, threads, &Spans::double(data, raw), settings.scale, &mut lists)?,
+        Some(spans) => sum::<f32, f32>(job, threads, spans, scale, &mut lists)?,
+        None if plan.may_round => sum::<f64, f32>(job, threads, &double, scale, &mut lists)?,
+        None => sum::<f64, f64>(job, threads, &double, scale, &mut lists)?,
     };
     let [high, low, squares, least, range, mut missing] = lists;
     let is_exact = largest_magnitude(&least) + largest_magnitude(&range) < LARGEST_EXACT;
@@ -58,12 +65,14 @@ pub fn columns_and_gram(
     }
     let (means, minima) = (Means { high, low }, Means { high: least, low: zeros(size)? });
     let columns = Columns { rows, means, squares, minima, range, missing, offset: 0.0 };
-    let is_sound = is_exact && (single.is_none() || columns.fit_single_precision());
+    let is_sound =
+        is_exact && ((single.is_none() && !plan.may_round) || columns.fit_single_precision());
     Ok(gram.filter(|gram| is_sound && gram.trace().is_finite()).map(|gram| (columns, gram)))
 }
 
-/// `None` if a cell is missing, and there is no list to count it in.
-fn sum<T: Real>(
+/// Prepares the cells as `T`, and multiplies them as `P`. `None` if a cell is missing, and there
+/// is no list to count it in.
+fn sum<T: Real, P: Real>(
     job: &Job,
     threads: usize,
     spans: &Spans<T>,
@@ -78,7 +87,7 @@ fn sum<T: Real>(
         (part, lists)
     });
     let shares =
-        job.map(threads, tasks, |(part, lists)| sum_part(job, spans, part, scale, lists))?;
+        job.map(threads, tasks, |(part, lists)| sum_part::<T, P>(job, spans, part, scale, lists))?;
     let mut gram = zero_matrix(rows, rows)?;
     for share in shares {
         let Some(share) = share else { return Ok(None) };
@@ -88,20 +97,25 @@ fn sum<T: Real>(
     Ok(Some(gram))
 }
 
-fn sum_part<T: Real>(
+fn sum_part<T: Real, P: Real>(
     job: &Job,
     spans: &Spans<T>,
     part: Range<usize>,
     scale: Scale,
     mut lists: Lists<&mut [f64]>,
-) -> Result<Option<Sum<T>>> {
+) -> Result<Option<Sum<P>>> {
     let rows = spans.shape().0;
-    let depth = GRAM_DEPTH.min(part.len().next_multiple_of(GROUP));
+    let are_few = rows <= FEW_LINES;
+    let depth = if are_few { run_of_few_lines(rows) } else { GRAM_DEPTH };
+    let depth = depth.min(part.len().next_multiple_of(GROUP));
     // Long columns are centred a few at a time, so that they leave the cache to the product.
-    let width = if rows > GRAM_DEPTH { 2 * GROUP } else { GRAM_DEPTH }.min(depth);
-    let mut block = Panel::row_major(rows.next_multiple_of(MAX_LANES), width)?;
-    let mut panel = Panel::in_strips(depth, rows)?;
-    let mut sum = Sum::new(Panel::in_strips(rows, rows)?).triangular(true);
+    let width = if rows > GRAM_DEPTH { 2 * GROUP } else { depth }.min(depth);
+    let height = if are_few { rows } else { rows.next_multiple_of(MAX_LANES) };
+    let mut block = Panel::row_major(height, width)?;
+    let mut converted = Converted::for_panels_of::<T>(height, width)?;
+    let mut turned = (!are_few).then(|| Panel::in_strips(depth, rows)).transpose()?;
+    let sum = if are_few { Panel::row_major(rows, rows) } else { Panel::in_strips(rows, rows) };
+    let mut sum = Sum::new(sum?).triangular(true);
     let (mut pace, mut is_complete) = (job.pace(rows * (rows / 2 + READ_COST)), true);
     spans.for_each_span(part.clone(), |view, span| {
         let mut packer = view.packer(rows)?;
@@ -112,12 +126,19 @@ fn sum_part<T: Real>(
                     #[inline(always)]
                     || prepare(&mut block, scale, &mut lists, piece.start - part.start),
                 );
-                transpose(&mut panel, (piece.start - columns.start, 0), &block);
+                if let Some(panel) = &mut turned {
+                    transpose(panel, (piece.start - columns.start, 0), converted.of(&block));
+                }
             }
-            panel.reshape(columns.len(), rows);
             let next = columns.end..part.end.min(columns.end + depth);
             let mut ahead = view.ahead(0..rows, next).over(depth * rows * rows / 2);
-            add_cross_product(sum.next_term()?, &panel, None, &mut ahead);
+            if let Some(panel) = &mut turned {
+                panel.reshape(columns.len(), rows);
+                add_cross_product(sum.next_term()?, panel, None, &mut ahead);
+            } else {
+                let lines = Cells::of(converted.of(&block));
+                add_dots(sum.next_term()?.sums(), lines, None, &mut ahead);
+            }
             pace.advance(columns.len())?;
         }
         Ok(())
