@@ -17,7 +17,7 @@ from fastpca.estimators.base import Estimator
 from fastpca.estimators.model import Floats, Model
 from fastpca.estimators.options import components_to_keep, is_whole, seed_from
 from fastpca.estimators.request import Request, Unsolved
-from fastpca.estimators.running import counted
+from fastpca.estimators.running import PLAINLY, counted
 from fastpca.inputs.matrix import Matrix, as_matrix, is_batches, is_dask
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class PCA(Estimator[Model]):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        if is_dask(X):
+        if type(X) is not np.ndarray and is_dask(X):
             return self.fit(X).transform(X)
         matrix = as_matrix(X)
         request = Request.of(self)
@@ -178,12 +178,15 @@ class PCA(Estimator[Model]):
 
     def transform(self, X: Any) -> Any:
         """The scores of rows. A frame's columns are matched by name."""
-        if is_dask(X):
+        if type(X) is not np.ndarray and is_dask(X):
             return self._on_dask().transform(X)
         return self._as_output(self._scores(self._matched(X), self.whiten), X)
 
     def _scores(self, matrix: Matrix, whiten: bool) -> NDArray[Any]:
-        return self._run(_fastpca.transform, matrix.native, self._model.projection, bool(whiten))
+        projection = self._model.projection
+        if self.n_jobs is None and not self.progress:
+            return _fastpca.transform(matrix.native, projection, bool(whiten), PLAINLY)
+        return self._run(_fastpca.transform, matrix.native, projection, bool(whiten))
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that these scores stand for, in the raw columns' units."""

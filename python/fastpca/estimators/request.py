@@ -12,7 +12,7 @@ from fastpca import _fastpca
 from fastpca.chunks.stream import Stream
 from fastpca.estimators.model import SOLVERS, Model
 from fastpca.estimators.options import YES_OR_NO, choose, components_to_keep, seed_from
-from fastpca.estimators.running import run
+from fastpca.estimators.running import PLAINLY, run
 
 _CENTERS = {True: "columns", False: "none", "rows": "rows"}
 _SCALES = {False: "none", True: "deviation", "range": "range", "max": "max", "pareto": "pareto"}
@@ -40,11 +40,14 @@ class Request(NamedTuple):
     def of(cls, pca: Any) -> "Request":
         state = pca.random_state
         seed = state if type(state) is int else seed_from(state)
-        given = (pca.center, pca.scale, pca.whiten, pca.missing, pca.svd_solver, pca.n_jobs)
+        count, n_jobs = pca.n_components, pca.n_jobs
+        given = (count, seed, pca.center, pca.scale, pca.whiten, pca.missing, pca.svd_solver, n_jobs)
+        # The types tell 1 from 1.0 and from True.
+        key = (given, type(count), type(n_jobs))
         try:
-            return _remembered(pca.n_components, seed, *given)
+            return _remembered(key)
         except TypeError:  # a parameter is a list, say, and is about to be refused
-            return _checked(pca.n_components, seed, *given)
+            return _checked(*given)
 
     def fit(self, call: Callable[..., Any], source: Any, progress: bool) -> Model:
         """With every component, if a rule is to choose among them: see `shorten`."""
@@ -56,9 +59,11 @@ class Request(NamedTuple):
             model = self.shorten(self.fit(_fastpca.fit, cells, progress))
             arguments = (cells, model.projection, whiten)
             return model, run(_fastpca.transform, *arguments, n_jobs=self.n_jobs, progress=progress)
-        fields, scores = run(
-            _fastpca.fit_transform, cells, self[:7], whiten, n_jobs=self.n_jobs, progress=progress
-        )
+        call, n_jobs = _fastpca.fit_transform, self.n_jobs
+        if n_jobs is None and not progress:
+            fields, scores = call(cells, self[:7], whiten, PLAINLY)
+        else:
+            fields, scores = run(call, cells, self[:7], whiten, n_jobs=n_jobs, progress=progress)
         model = tuple.__new__(Model, fields)  # `_make`, without the cost of its call and check
         if self.share is None:
             return model, scores
@@ -102,8 +107,10 @@ def _checked(
     )
 
 
-# Checking the parameters takes a fifth as long as fitting a small table does.
-_remembered = lru_cache(typed=True)(_checked)
+@lru_cache
+def _remembered(key: tuple[tuple[Any, ...], type, type]) -> Request:
+    """Checking the parameters takes a fifth as long as fitting a small table does."""
+    return _checked(*key[0])
 
 
 @dataclass(frozen=True)

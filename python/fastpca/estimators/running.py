@@ -10,6 +10,10 @@ from fastpca import _fastpca
 
 Result = TypeVar("Result")
 
+# The last argument of a call with the default threads and no bar. A call that is often tiny passes
+# it directly, since `run` would take as long as the core does.
+PLAINLY = (None, None)
+
 
 def run(call: Callable[..., Result], *arguments: Any, n_jobs: Any, progress: Any) -> Result:
     """Call a native function, whose last argument is `(n_jobs, progress)`."""

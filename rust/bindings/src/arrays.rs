@@ -13,6 +13,11 @@ use crate::job::exception;
 pub type NewVector<'py> = Bound<'py, PyArray<f64, Ix1>>;
 pub type NewMatrix<'py> = Bound<'py, PyArray<f64, Ix2>>;
 
+/// A short list is copied sooner than an owner is made for it.
+pub fn vector(py: Python, cells: Vec<f64>) -> NewVector {
+    if cells.len() <= 64 { PyArray::from_slice(py, &cells) } else { cells.into_pyarray(py) }
+}
+
 /// The transpose, which is the same memory read row by row.
 pub fn transposed(py: Python, matrix: DMatrix<f64>) -> Bound<PyArray2<f64>> {
     row_major(py, (matrix.ncols(), matrix.nrows()), matrix.data.into())

@@ -7,13 +7,12 @@ use fastpca_core::apply::fitted_scores;
 use fastpca_core::data::Precision;
 use fastpca_core::solve::{self, Centre, Held, Keep, Model, Route, Scale, Settings};
 use fastpca_core::steps::symmetric_copy;
-use numpy::IntoPyArray;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::arrays::{row_major, transposed};
+use crate::arrays::{row_major, transposed, vector};
 use crate::chunks::Chunked;
 use crate::input::Input;
 use crate::job::Runner;
@@ -68,18 +67,18 @@ fn fields<'py>(
     let Model { centre, fill, components, .. } = model;
     let fill = settings.impute.then(|| fill.unwrap_or_else(|| centre.clone()));
     let (fill, fill_residual) =
-        fill.map(|fill| (fill.high.into_pyarray(py), fill.low.into_pyarray(py))).unzip();
+        fill.map(|fill| (vector(py, fill.high), vector(py, fill.low))).unzip();
     let route = ROUTES.iter().find(|entry| entry.1 == Some(model.route)).map(|entry| entry.0);
     let fields = [
         transposed(py, components.vectors).into_any(),
-        components.values.into_pyarray(py).into_any(),
-        centre.high.into_pyarray(py).into_any(),
-        centre.low.into_pyarray(py).into_any(),
-        model.scale.into_pyarray(py).into_any(),
+        vector(py, components.values).into_any(),
+        vector(py, centre.high).into_any(),
+        vector(py, centre.low).into_any(),
+        vector(py, model.scale).into_any(),
         fill.into_bound_py_any(py)?,
         fill_residual.into_bound_py_any(py)?,
         (settings.centre == Centre::RowsThenColumns).into_bound_py_any(py)?,
-        model.column_variances.into_pyarray(py).into_any(),
+        vector(py, model.column_variances).into_any(),
         model.unexplained.into_bound_py_any(py)?,
         route.into_bound_py_any(py)?,
         (model.accuracy == Precision::Single).into_bound_py_any(py)?,

@@ -135,7 +135,7 @@ pub fn project_out(job: &Job, vectors: &mut [f64], basis: Cells<f64>) -> Result<
             let left = columns(vectors, size).part(run.clone(), 0..count);
             let right = Some(basis.part(run, 0..known));
             add_dots((share.as_mut_slice(), known), left, right, &mut Ahead::default());
-            job.advance(0)?;
+            job.check_after(RUN * known * count)?;
         }
         Ok(share)
     })?;
@@ -152,7 +152,7 @@ pub fn project_out(job: &Job, vectors: &mut [f64], basis: Cells<f64>) -> Result<
                 add_multiple(&mut vector[run.clone()], -1.0, sums.row(index));
                 sums.row_mut(index).fill(0.0);
             }
-            job.advance(0)?;
+            job.check_after(RUN * known * count)?;
         }
         Ok(())
     })?;
@@ -177,7 +177,7 @@ pub fn for_each_column(
                 }
             },
         );
-        job.advance(0)
+        job.check_after(share * size * READ_COST)
     })?;
     Ok(())
 }
@@ -211,7 +211,7 @@ pub fn for_each_with_mirror(
                 change(below, above);
             }
         }
-        job.advance(0)
+        job.check_after(lower.nrows() * BAND * READ_COST)
     })?;
     Ok(())
 }

@@ -158,6 +158,11 @@ impl<T: Real> Panel<T> {
         }
         for strip in panel.strips() {
             for row in 0..rows {
+                if let Some(cells) = matrix.row(row).try_as_row_major() {
+                    let (slots, cells) = (panel.at_mut(row, strip.start), cells.as_slice());
+                    convert(slots, &cells[strip.clone()], |column| gain(row, strip.start + column));
+                    continue;
+                }
                 let cells = matrix.row(row).get(strip.clone()).iter().zip(strip.clone());
                 for (slot, (cell, column)) in panel.at_mut(row, strip.start).iter_mut().zip(cells) {
                     *slot = T::narrow(cell * gain(row, column));

@@ -31,6 +31,11 @@ impl Summary {
     pub const EMPTY: Self =
         Self { count: 0.0, sum: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY };
 
+    fn of(field: impl Fn(usize) -> f64) -> Self {
+        let [count, squares, min, max] = [COUNT, SQUARES, MIN, MAX].map(&field);
+        Self { count, sum: field(SUM) - field(EXCESS), squares, min, max }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         self.count += other.count;
         self.sum += other.sum;
@@ -70,16 +75,7 @@ impl<T: Real> Summariser<T> {
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = Summary> {
-        (0..self.columns).map(|column| {
-            let field = |field: usize| self.fields[field * self.stride + column].widen();
-            Summary {
-                count: field(COUNT),
-                sum: field(SUM) - field(EXCESS),
-                squares: field(SQUARES),
-                min: field(MIN),
-                max: field(MAX),
-            }
-        })
+        (0..self.columns).map(|at| Summary::of(|field| self.fields[field * self.stride + at].widen()))
     }
 }
 
@@ -151,62 +147,68 @@ impl<T: Real, const EVERYTHING: bool> Sweep<'_, T, EVERYTHING> {
     }
 }
 
-/// Sums and extremes of columns that lie along lines.
+/// The same for columns that lie along lines.
 pub struct LineSummariser {
-    /// The first four fields for each.
-    columns: Vec<[f64; MAX + 1]>,
+    columns: Vec<[f64; COUNT + 1]>,
 }
 
 impl LineSummariser {
     pub fn new(columns: usize) -> Self {
-        Self { columns: vec![[0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY]; columns] }
+        Self { columns: vec![[0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY, 0.0, 0.0]; columns] }
     }
 
-    /// Returns whether all sums are still finite.
-    pub fn add_complete(&mut self, lines: Cells<f64>) -> bool {
-        Level::run(LineSweep(self, lines));
+    pub fn add(&mut self, lines: Cells<f64>) {
+        Level::run(LineSweep::<true>(self, lines));
+    }
+
+    pub fn add_complete(&mut self, lines: Cells<f64>) {
+        Level::run(LineSweep::<false>(self, lines));
+    }
+
+    pub fn sums_are_finite(&self) -> bool {
         self.columns.iter().all(|totals| totals[SUM].is_finite())
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = Summary> {
-        let summary = |&[sum, excess, min, max]: &[f64; MAX + 1]| Summary {
-            sum: sum - excess,
-            min,
-            max,
-            ..Summary::EMPTY
-        };
-        self.columns.iter().map(summary)
+        self.columns.iter().map(|totals| Summary::of(|field| totals[field]))
     }
 }
 
-struct LineSweep<'a>(&'a mut LineSummariser, Cells<'a, f64>);
+struct LineSweep<'a, const EVERYTHING: bool>(&'a mut LineSummariser, Cells<'a, f64>);
 
-impl WithSimd for LineSweep<'_> {
+impl<const EVERYTHING: bool> WithSimd for LineSweep<'_, EVERYTHING> {
     type Output = ();
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        for (index, [sum, excess, min, max]) in self.0.columns.iter_mut().enumerate() {
+        for (index, totals) in self.0.columns.iter_mut().enumerate() {
             let (vectors, rest) = S::as_simd_f64s(self.1.line(index));
             let (pairs, odd) = vectors.as_chunks::<2>();
-            let (zero, least, most) =
-                (simd.splat_f64s(0.0), simd.splat_f64s(*min), simd.splat_f64s(*max));
-            let mut chains = [[zero, zero, least, most, zero, zero]; 2];
+            let zero = simd.splat_f64s(0.0);
+            let (least, most) = (simd.splat_f64s(totals[MIN]), simd.splat_f64s(totals[MAX]));
+            let [mut first, mut second] = [[zero, zero, least, most, zero, zero]; 2];
             for pair in pairs {
-                Sweep::<f64, false>::take(simd, &mut chains[0], pair[0]);
-                Sweep::<f64, false>::take(simd, &mut chains[1], pair[1]);
+                Sweep::<f64, EVERYTHING>::take(simd, &mut first, pair[0]);
+                Sweep::<f64, EVERYTHING>::take(simd, &mut second, pair[1]);
             }
             for &vector in odd {
-                Sweep::<f64, false>::take(simd, &mut chains[0], vector);
+                Sweep::<f64, EVERYTHING>::take(simd, &mut first, vector);
             }
-            let [first, second] = chains;
-            let mut addend = simd.reduce_sum_f64s(simd.add_f64s(first[SUM], second[SUM])) - *excess;
-            *min = simd.reduce_min_f64s(simd.min_f64s(first[MIN], second[MIN]));
-            *max = simd.reduce_max_f64s(simd.max_f64s(first[MAX], second[MAX]));
+            let mut last = [0.0; COUNT + 1];
+            for field in [SUM, SQUARES, COUNT].into_iter().take(if EVERYTHING { 3 } else { 1 }) {
+                last[field] = simd.reduce_sum_f64s(simd.add_f64s(first[field], second[field]));
+            }
+            last[MIN] = simd.reduce_min_f64s(simd.min_f64s(first[MIN], second[MIN]));
+            last[MAX] = simd.reduce_max_f64s(simd.max_f64s(first[MAX], second[MAX]));
             for &cell in rest {
-                (addend, *min, *max) = (addend + cell, min.min(cell), max.max(cell));
+                Sweep::<f64, EVERYTHING>::take(pulp::Scalar, &mut last, cell);
             }
-            (*sum, *excess) = (*sum + addend, ((*sum + addend) - *sum) - addend);
+            let addend = last[SUM] - totals[EXCESS];
+            let sum = totals[SUM] + addend;
+            (totals[SUM], totals[EXCESS]) = (sum, (sum - totals[SUM]) - addend);
+            (totals[MIN], totals[MAX]) = (last[MIN], last[MAX]);
+            totals[SQUARES] += last[SQUARES];
+            totals[COUNT] += last[COUNT];
         }
     }
 }

@@ -36,7 +36,8 @@ pub fn gram_of_few_lines(
         let mut summariser = LineSummariser::new(size);
         for panel in pieces(rows.clone(), run).take_while(|_| !spoiled.load(Relaxed)) {
             let lines = reader.read(panel.clone(), 0..size);
-            if !summariser.add_complete(lines) {
+            summariser.add_complete(lines);
+            if !summariser.sums_are_finite() {
                 spoiled.store(true, Relaxed);
             }
             let work = panel.len() * size * (size + 2) / 2;

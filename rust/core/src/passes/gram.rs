@@ -159,7 +159,7 @@ impl<T: Real> GramSum<T> {
             for task in tasks {
                 task.sum.add_transpose_to(band.rb_mut().get_mut(task.right.clone(), ..));
             }
-            job.advance(0)
+            job.check_after(band.nrows() * band.ncols() * READ_COST)
         })?;
         mirror_upper(job, &mut matrix)?;
         Ok(matrix)

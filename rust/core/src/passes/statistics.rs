@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::data::{Means, Side, Source, View};
-use crate::kernel::sizes::{PANEL_BYTES, PANEL_ROWS, READ_COST};
-use crate::kernel::summary::{Summariser, Summary};
+use crate::kernel::sizes::{PANEL_BYTES, PANEL_ROWS, READ_COST, run_of_few_lines};
+use crate::kernel::summary::{LineSummariser, Summariser, Summary};
 use crate::kernel::{Panel, vectorized};
 use crate::runtime::{Job, parts, pieces};
 
@@ -64,10 +64,16 @@ pub fn summarise(job: &Job, source: &dyn Source<f64>) -> Result<Vec<Summary>> {
     const WIDEST: usize = 512;
     let view = View::new(source, Side::Columns);
     let threads = job.threads_for(view.rows * view.columns * READ_COST);
-    let width = view.columns.min(if view.crosses_lines { 64 } else { WIDEST });
-    let height =
-        (PANEL_BYTES / 4 / (width * size_of::<f64>())).clamp(16, PANEL_ROWS).min(view.rows);
-    let height = if view.crosses_lines { PANEL_ROWS.min(view.rows) } else { height };
+    let along_lines = view.crosses_lines && view.rows >= PANEL_ROWS;
+    let (height, width) = match (along_lines, view.crosses_lines) {
+        (true, _) => (run_of_few_lines(8), view.columns.min(8)),
+        (false, true) => (PANEL_ROWS, view.columns.min(64)),
+        (false, false) => {
+            let width = view.columns.min(WIDEST);
+            ((PANEL_BYTES / 4 / (width * size_of::<f64>())).clamp(16, PANEL_ROWS), width)
+        }
+    };
+    let height = height.min(view.rows);
     let blocks = view.columns.div_ceil(width);
     let row_parts = if blocks < 4 * threads { threads } else { 1 };
     let empty = || vec![Summary::EMPTY; view.columns];
@@ -79,18 +85,29 @@ pub fn summarise(job: &Job, source: &dyn Source<f64>) -> Result<Vec<Summary>> {
     });
     job.begin("column statistics", view.rows * blocks);
     job.map(threads, tasks, |((columns, summaries), rows)| {
-        let (mut packer, mut panel) = (view.packer(height)?, Panel::row_major(height, width)?);
-        let (mut summariser, mut pace) =
-            (Summariser::new(columns.len())?, job.pace(width * READ_COST));
-        for rows in pieces(rows, height) {
-            packer.pack(&mut panel, &rows, &columns);
-            summariser.add(&panel);
-            pace.advance(rows.len())?;
+        let mut pace = job.pace(width * READ_COST);
+        let mut record = |found: &mut dyn Iterator<Item = Summary>| {
+            summaries.iter_mut().zip(found).for_each(|(slot, summary)| *slot = summary);
+        };
+        if along_lines {
+            let mut reader = view.packing_reader(height, width)?;
+            let mut summariser = LineSummariser::new(columns.len());
+            for rows in pieces(rows, height) {
+                summariser.add(reader.read(rows.clone(), columns.clone()));
+                pace.advance(rows.len())?;
+            }
+            record(&mut summariser.summaries());
+        } else {
+            let (mut packer, mut panel) = (view.packer(height)?, Panel::row_major(height, width)?);
+            let mut summariser = Summariser::new(columns.len())?;
+            for rows in pieces(rows, height) {
+                packer.pack(&mut panel, &rows, &columns);
+                summariser.add(&panel);
+                pace.advance(rows.len())?;
+            }
+            record(&mut summariser.summaries());
         }
-        summaries
-            .iter_mut()
-            .zip(summariser.summaries())
-            .for_each(|(slot, summary)| *slot = summary);
+        job.check_after(view.rows * width * READ_COST)?;
         Ok(())
     })?;
     let total = shares.into_iter().map(|(_, summaries)| summaries).reduce(|mut total, share| {

@@ -92,6 +92,11 @@ impl<'a> Job<'a> {
         if self.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
+    /// Fails if the job has been stopped, unless the clock takes longer to read than `work` took.
+    pub(crate) fn check_after(&self, work: usize) -> Result<()> {
+        if work < WORK_PER_THREAD / 16 { Ok(()) } else { self.advance(0) }
+    }
+
     /// Records the progress of a loop whose steps take `work` multiply-adds each.
     pub(crate) fn pace(&self, work: usize) -> Pace<'_> {
         Pace { job: self, batch: WORK_PER_THREAD / work.max(1), unrecorded: 0 }
