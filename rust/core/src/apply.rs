@@ -9,7 +9,7 @@ use crate::data::{
 };
 use crate::error::require;
 use crate::kernel::pack::prepare_cell;
-use crate::kernel::sizes::{MAX_LANES, PANEL_COLUMNS};
+use crate::kernel::sizes::{MAX_LANES, PANEL_COLUMNS, READ_COST};
 use crate::kernel::vector::squared_length_of_product;
 use crate::kernel::{Real, vectorized};
 use crate::passes::{Prepared, Weights, project, projection_errors};
@@ -56,11 +56,16 @@ pub fn fitted_scores<O: Real>(
         return projection.transform(job, data, &mut out).map(|()| out);
     };
     let gains = projection.gains();
-    for (slots, row) in out.chunks_mut(gains.len()).zip(scores.row_iter()) {
-        for ((slot, score), gain) in slots.iter_mut().zip(row.iter()).zip(&gains) {
-            *slot = O::narrow(score * gain);
+    // A band of rows reads whole cache lines of each column.
+    const BAND: usize = 8;
+    let (threads, count) = (job.threads_for(out.len() * READ_COST), gains.len());
+    job.map(threads, out.chunks_mut(BAND * count).enumerate(), |(band, slots)| {
+        for (index, (scores, gain)) in scores.as_slice().chunks(model.rows).zip(&gains).enumerate() {
+            let pairs = slots[index..].iter_mut().step_by(count).zip(&scores[band * BAND..]);
+            pairs.for_each(|(slot, score)| *slot = O::narrow(score * gain));
         }
-    }
+        Ok(())
+    })?;
     if out.iter().all(|score| score.is_finite()) { Ok(out) } else { Err(Error::ResultOutOfRange) }
 }
 

@@ -12,16 +12,17 @@ use crate::runtime::{Job, parts, pieces};
 /// from integers and from its own copies.
 pub fn sample_means(source: &dyn Source<f64>) -> Result<(Means, bool)> {
     const RUNS: usize = 4;
-    const RUN_ROWS: usize = 8;
     const WIDTH: usize = 128;
     let view = View::new(source, Side::Columns);
-    let mut packer = view.packer(RUN_ROWS)?;
+    // Of short data, a larger sample would be much of it.
+    let run_rows = (view.rows / 64).clamp(2, 8);
+    let mut packer = view.packer(run_rows)?;
     let mut runs = Vec::new();
     for part in parts(view.rows, RUNS, 1) {
-        let start = part.start + part.len().saturating_sub(RUN_ROWS) / 2;
+        let start = part.start + part.len().saturating_sub(run_rows) / 2;
         runs.push((
-            start..part.end.min(start + RUN_ROWS),
-            Panel::row_major(RUN_ROWS, view.columns.min(WIDTH))?,
+            start..part.end.min(start + run_rows),
+            Panel::row_major(run_rows, view.columns.min(WIDTH))?,
         ));
     }
     let (mut means, mut incomplete) = (Means::zeros(view.columns), false);
