@@ -223,3 +223,12 @@ def test_a_share_near_one_of_float32_data(solver):
     variances = np.linalg.svd(data - data.mean(axis=0, dtype="f8"), compute_uv=False) ** 2
     expected = np.searchsorted(variances.cumsum(), 0.999999 * variances.sum()) + 1
     assert PCA(0.999999, svd_solver=solver).fit(data).n_components_ == expected
+
+
+def test_equal_parameters_of_different_types_are_told_apart():
+    data = np.random.default_rng(0).standard_normal((20, 4))
+    assert [PCA(count, n_jobs=1).fit(data).n_components_ for count in (1, 1.0)] == [1, 4]
+    with pytest.raises(ValueError, match="n_components must be"):
+        PCA(True, n_jobs=1).fit(data)
+    with pytest.raises(ValueError, match="n_jobs must be"):
+        PCA(1, n_jobs=1.0).fit(data)

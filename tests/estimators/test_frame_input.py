@@ -187,3 +187,19 @@ def test_other_pandas_columns_of_numbers(column):
 def test_a_lazy_frame_is_refused():
     with pytest.raises(TypeError, match="collect"):
         PCA(2).fit(pl.LazyFrame(COLUMNS))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "u1", "?", object])
+def test_a_frame_in_one_block_is_read_as_one_in_many(dtype):
+    cells = (3 * DATA % 2).astype(dtype)
+    whole = pd.DataFrame(cells, columns=NAMES)
+    by_columns = pd.concat([whole[name].copy() for name in NAMES], axis=1)
+    found, expected = (PCA(2).fit_transform(frame) for frame in (whole, by_columns))
+    assert found.dtype == expected.dtype
+    assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["M8[s]", "m8[s]", complex])
+def test_one_block_of_cells_that_are_no_numbers_is_refused_by_name(dtype):
+    with pytest.raises(ValueError, match="column 'width' holds"):
+        PCA(2).fit(pd.DataFrame(DATA.astype(int).astype(dtype), columns=NAMES))

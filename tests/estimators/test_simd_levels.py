@@ -11,6 +11,7 @@ KERNEL_TESTS = [
     "test_kernel_edges.py",
     "test_native_steps.py",
     "test_wide_data.py",
+    "test_few_vectors.py",
     "test_16_bit_products.py",
 ]
 

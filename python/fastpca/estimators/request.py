@@ -40,10 +40,10 @@ class Request(NamedTuple):
     def of(cls, pca: Any) -> "Request":
         state = pca.random_state
         seed = state if type(state) is int else seed_from(state)
-        count, n_jobs = pca.n_components, pca.n_jobs
-        given = (count, seed, pca.center, pca.scale, pca.whiten, pca.missing, pca.svd_solver, n_jobs)
+        keep, jobs = pca.n_components, pca.n_jobs
+        given = (keep, seed, pca.center, pca.scale, pca.whiten, pca.missing, pca.svd_solver, jobs)
         # The types tell 1 from 1.0 and from True.
-        key = (given, type(count), type(n_jobs))
+        key: Any = (given, type(keep), type(jobs))
         try:
             return _remembered(key)
         except TypeError:  # a parameter is a list, say, and is about to be refused

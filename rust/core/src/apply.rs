@@ -60,7 +60,8 @@ pub fn fitted_scores<O: Real>(
     const BAND: usize = 8;
     let (threads, count) = (job.threads_for(out.len() * READ_COST), gains.len());
     job.map(threads, out.chunks_mut(BAND * count).enumerate(), |(band, slots)| {
-        for (index, (scores, gain)) in scores.as_slice().chunks(model.rows).zip(&gains).enumerate() {
+        for (index, (scores, gain)) in scores.as_slice().chunks(model.rows).zip(&gains).enumerate()
+        {
             let pairs = slots[index..].iter_mut().step_by(count).zip(&scores[band * BAND..]);
             pairs.for_each(|(slot, score)| *slot = O::narrow(score * gain));
         }

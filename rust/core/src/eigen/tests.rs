@@ -21,10 +21,19 @@ fn with_spectrum(values: &[f64], random: &mut Rng) -> DMatrix<f64> {
 }
 
 fn by_lanczos(matrix: &DMatrix<f64>, wanted: Wanted, alternative: f64) -> Option<Eigen> {
+    in_blocks_of(4, matrix, wanted, alternative)
+}
+
+fn in_blocks_of(
+    block_size: usize,
+    matrix: &DMatrix<f64>,
+    wanted: Wanted,
+    alternative: f64,
+) -> Option<Eigen> {
     let size = matrix.nrows();
     let operator = lanczos::Operator {
         size,
-        block_size: 4,
+        block_size,
         cost: 1e6,
         apply: &|block| Ok(matrix * DMatrix::from_fn(size, block.ncols(), |i, j| block[(i, j)])),
     };
@@ -59,7 +68,13 @@ fn assert_both_solvers(matrix: &DMatrix<f64>, expected: &[f64]) {
         matrix,
         expected,
     );
-    assert_pairs(&by_lanczos(matrix, wanted, f64::INFINITY).unwrap(), matrix, expected);
+    for block_size in [2, 4] {
+        assert_pairs(
+            &in_blocks_of(block_size, matrix, wanted, f64::INFINITY).unwrap(),
+            matrix,
+            expected,
+        );
+    }
 }
 
 fn by_nalgebra(matrix: &DMatrix<f64>) -> Vec<f64> {
@@ -84,7 +99,9 @@ fn indefinite_matrices_in_any_unit() {
 #[test]
 fn every_copy_of_a_repeated_eigenvalue() {
     let mut random = Rng::with_seed(2);
-    for (copies, spacing) in [(4, 0.0), (5, 0.0), (19, 0.0), (19, 1e-13), (19, 1e-11), (19, 1e-9)] {
+    for (copies, spacing) in
+        [(3, 0.0), (3, 5e-11), (4, 0.0), (5, 0.0), (19, 0.0), (19, 1e-13), (19, 1e-11), (19, 1e-9)]
+    {
         let value = |index: usize| match index {
             0 => 3.0,
             _ if index <= copies => 2.0 - spacing * index as f64,

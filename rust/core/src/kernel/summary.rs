@@ -75,7 +75,8 @@ impl<T: Real> Summariser<T> {
     }
 
     pub fn summaries(&self) -> impl Iterator<Item = Summary> {
-        (0..self.columns).map(|at| Summary::of(|field| self.fields[field * self.stride + at].widen()))
+        (0..self.columns)
+            .map(|at| Summary::of(|field| self.fields[field * self.stride + at].widen()))
     }
 }
 

@@ -4,10 +4,11 @@ use fastrand::Rng;
 use nalgebra::DMatrix;
 
 use super::element::Element;
+use super::lines::{add_combinations, add_dots};
 use super::pack::{Lines, Recipe, prepare};
 use super::sizes::{MAX_LANES, TRANSPOSE_LINES};
 use super::sparse::{Bundle, sweep};
-use super::summary::Summariser;
+use super::summary::{LineSummariser, Summariser};
 use super::tile::{Cells, Store, add_cross_product, product};
 use super::transpose::transpose;
 use super::{Ahead, Level, Panel, Real, expm1, vectorized};
@@ -77,6 +78,83 @@ fn cross_products_whole_and_triangular() {
     for_shapes([check::<f32>, check::<f64>]);
 }
 
+/// The columns of `matrix`, with a NaN between each and the next that no kernel may use.
+fn with_gaps<T: Real>(matrix: &DMatrix<f64>) -> Vec<T> {
+    let mut cells: Vec<T> = matrix
+        .clone()
+        .insert_row(matrix.nrows(), f64::NAN)
+        .iter()
+        .map(|&it| T::narrow(it))
+        .collect();
+    cells.pop();
+    cells
+}
+
+fn lines_of<T>(cells: &[T], length: usize) -> Cells<'_, T> {
+    let (lines, stride) = (cells.len().div_ceil(length + 1), length + 1);
+    Cells { cells, lines, length, stride, lines_are_rows: true }
+}
+
+#[test]
+fn products_along_lines_of_any_length() {
+    fn check<T: Real>([length, lines, count]: [usize; 3], random: &mut Rng) {
+        let length = if random.bool() { length } else { 11 * length };
+        let (left, right) = (integers(length, count, random), integers(length, lines, random));
+        let (left_cells, right_cells) = (with_gaps::<T>(&left), with_gaps::<T>(&right));
+        let (left_lines, right_lines) =
+            (lines_of(&left_cells, length), lines_of(&right_cells, length));
+        let ahead = &mut right_lines.ahead().over(length * lines);
+        let mut dots = Panel::<T>::row_major(count, lines).unwrap();
+        add_dots(dots.sums(), left_lines, Some(right_lines), ahead);
+        assert_eq!(contents(&dots), left.tr_mul(&right));
+        let mut triangle = Panel::<T>::row_major(lines, lines).unwrap();
+        add_dots(triangle.sums(), right_lines, None, ahead);
+        assert_eq!(contents(&triangle).lower_triangle(), right.tr_mul(&right).lower_triangle());
+
+        let weights = integers(lines, count, random);
+        let (weight_cells, mut out) = (with_gaps::<T>(&weights), left_cells.clone());
+        add_combinations(
+            (&mut out, length + 1),
+            lines_of(&weight_cells, lines),
+            right_lines,
+            ahead,
+        );
+        let bits =
+            |cells: &[T]| cells.iter().map(|it| (it.widen() + 0.0).to_bits()).collect::<Vec<_>>();
+        assert_eq!(bits(&out), bits(&with_gaps(&(left + right * weights))));
+    }
+    for_shapes([check::<f32>, check::<f64>]);
+}
+
+#[test]
+fn summaries_along_lines_leave_out_missing_cells() {
+    fn check<const HAS_GAP: bool>([length, lines, _]: [usize; 3], random: &mut Rng) {
+        let mut matrix = integers(length + 1, lines, random);
+        if HAS_GAP {
+            matrix[(random.usize(..=length), random.usize(..lines))] = f64::NAN;
+        }
+        let cells = with_gaps::<f64>(&matrix);
+        let (mut all, mut complete) = (LineSummariser::new(lines), LineSummariser::new(lines));
+        for span in [0..length / 3, length / 3..length + 1] {
+            all.add(lines_of(&cells, length + 1).part(0..lines, span.clone()));
+            complete.add_complete(lines_of(&cells, length + 1).part(0..lines, span));
+        }
+        assert_eq!(complete.sums_are_finite(), !HAS_GAP);
+        for ((all, complete), column) in
+            all.summaries().zip(complete.summaries()).zip(matrix.column_iter())
+        {
+            let present = nalgebra::DVector::from_vec(
+                column.iter().copied().filter(|it| !it.is_nan()).collect(),
+            );
+            let expected = [present.sum(), present.min(), present.max()];
+            assert_eq!([all.sum, all.min, all.max], expected);
+            assert_eq!([all.count, all.squares], [present.len() as f64, present.norm_squared()]);
+            assert!(HAS_GAP || [complete.sum, complete.min, complete.max] == expected);
+        }
+    }
+    for_shapes([check::<false>, check::<true>]);
+}
+
 #[test]
 fn packing_prepares_unaligned_lines_along_and_across() {
     fn check<T: Real + Element>([rows, columns, first]: [usize; 3], random: &mut Rng) {
@@ -94,13 +172,15 @@ fn packing_prepares_unaligned_lines_along_and_across() {
             if cell.is_nan() { terms[3] } else { (cell - terms[0] - terms[1]) * terms[2] }
         };
         let mut panel = Panel::in_strips(rows, columns).unwrap();
-        prepare::<T, T, true>(&mut panel, &lines, &recipe, first);
+        prepare::<T, T, true>(&mut panel, &lines, Some(&recipe), first);
         assert_eq!(
             contents(&panel),
             cells.map_with_location(|_, column, cell| prepared(cell, column))
         );
-        prepare::<T, T, false>(&mut panel, &lines, &recipe, first);
+        prepare::<T, T, false>(&mut panel, &lines, Some(&recipe), first);
         assert_eq!(contents(&panel), cells.map_with_location(|row, _, cell| prepared(cell, row)));
+        prepare::<T, T, true>(&mut panel, &lines, None, first);
+        assert_eq!(contents(&panel).map(f64::to_bits), cells.map(f64::to_bits));
     }
     for_shapes([check::<f32>, check::<f64>]);
 }
@@ -121,7 +201,7 @@ fn packing_keeps_the_low_bits_of_wide_integers() {
         prepare::<i64, f64, true>(
             &mut panel,
             &Lines { bytes: bytemuck::cast_slice(&cells), first: 0, stride: 0 },
-            &recipe,
+            Some(&recipe),
             0,
         );
         assert!(panel.row(0).iter().copied().eq((0..37).map(f64::from)));

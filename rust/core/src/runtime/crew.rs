@@ -106,7 +106,8 @@ pub(super) fn offer<R>(
     let earlier = board.offers.fetch_add(1, Release);
     drop(notice);
     let withdrawal = Withdrawal { board, meanwhile };
-    for board in std::iter::repeat_n(&crew.board, asleep).cloned() {
+    for _ in 0..asleep {
+        let board = Arc::clone(&crew.board);
         crew.pool.spawn(move || board.attend(earlier));
     }
     let result = lead();

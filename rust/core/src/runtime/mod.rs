@@ -3,6 +3,8 @@
 mod crew;
 pub mod memory;
 mod team;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::ops::Range;
