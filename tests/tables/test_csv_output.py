@@ -55,3 +55,17 @@ def test_the_reader_takes_the_guards_off(read):
     assert_is_the_table(
         read(csv_text(FRAME.set_axis(labels).set_axis(names, axis=1))), names, labels
     )
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+def test_any_float_reads_back_the_same_beside_other_types(bits):
+    patterns = np.random.default_rng(0).integers(0, 2**bits, (500, 3), f"u{bits // 8}")
+    floats = patterns.view(f"f{bits // 8}")
+    floats[:2] = [[np.nan, np.inf, -0.0], [-np.inf, np.nan, np.nan]]
+    frame = pd.DataFrame({"a": floats[:, 0], "b": floats[:, 1], "n": 7, "c": floats[:, 2]})
+    rows = list(csv.reader(io.StringIO(csv_text(frame))))[1:]
+    assert [row[3] for row in rows] == ["7"] * 500
+    cells = np.array([[row[1], row[2], row[4]] for row in rows])
+    assert np.array_equal(cells == "", np.isnan(floats))
+    found = np.where(cells == "", "nan", cells).astype(floats.dtype)
+    assert np.array_equal(found, floats, equal_nan=True)

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from fastpca import _fastpca
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
@@ -34,18 +38,25 @@ def csv_rows(frame: pd.DataFrame) -> Iterator[str]:
     ]
     step = max(1, _CELLS_AT_ONCE // len(columns))
     for start in range(0, len(frame), step):
-        cells = [_cells(column[start : start + step]) for column in columns]
+        pieces = (column[start : start + step] for column in columns)
+        cells = [
+            texts for _, run in groupby(pieces, attrgetter("dtype")) for texts in _cells(list(run))
+        ]
         yield "\n".join(map(",".join, zip(*cells, strict=True))) + "\n"
 
 
-def _cells(values: np.ndarray) -> list[str]:
-    if values.dtype.kind not in "biuf":
-        return list(map(_text, values.tolist() if values.dtype == object else pd.Index(values)))
-    # A float32 would gain spurious digits as a Python float.
-    cells = list(map(str, values if values.dtype == np.float32 else values.tolist()))
-    for index in np.flatnonzero(np.isnan(values)).tolist():
-        cells[index] = ""
-    return cells
+def _cells(columns: list[np.ndarray]) -> Iterator[list[str]]:
+    """A text for each row of each of these columns of one type, or of all of them together."""
+    if columns[0].dtype in (np.float32, np.float64):
+        yield _fastpca.csv_cells(np.column_stack(columns))
+        return
+    for values in columns:
+        if values.dtype.kind in "biu":
+            yield list(map(str, values.tolist()))
+        else:
+            yield list(
+                map(_text, values.tolist() if values.dtype.kind in "Of" else pd.Index(values))
+            )
 
 
 def _text(value: object) -> str:

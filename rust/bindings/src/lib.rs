@@ -10,6 +10,7 @@ mod job;
 mod kernel_pca;
 mod moments;
 mod steps;
+mod text;
 
 use pyo3::prelude::*;
 
@@ -32,6 +33,8 @@ mod _fastpca {
     use crate::moments::{Moments, batch_moments};
     #[pymodule_export]
     use crate::steps::{center, covariance, symmetric_eigen};
+    #[pymodule_export]
+    use crate::text::csv_cells;
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -18,7 +18,6 @@ use nalgebra::DMatrix;
 
 use crate::Result;
 use crate::algebra::largest_magnitude;
-use crate::kernel::sizes::READ_COST;
 use crate::kernel::vectorized;
 use crate::runtime::Job;
 use crate::runtime::memory::zero_matrix;
@@ -65,7 +64,8 @@ impl Eigen {
     /// are within `rounding` of it. Returns the places of the vectors that it flipped.
     pub(crate) fn fix_signs(&mut self, job: &Job, rounding: f64) -> Result<Vec<usize>> {
         let (size, count) = self.vectors.shape();
-        let threads = job.threads_for(self.vectors.len() * READ_COST);
+        // Below this, the vectors take longer to reach another core than to be searched.
+        let threads = job.threads_for(self.vectors.len() * 4);
         let share = count.div_ceil(threads).max(1);
         let shares = self.vectors.as_mut_slice().chunks_mut(size * share).enumerate();
         let flipped = job.map(threads, shares, |(part, vectors)| {

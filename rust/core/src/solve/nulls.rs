@@ -66,7 +66,7 @@ pub fn mark_rounding_as_null(components: &mut Eigen, scaled: &Scaled) {
                 .map(|column| vector[column].powi(2) * mean_square(column))
                 .sum::<f64>()
         };
-        if *value < threshold
+        if (f64::MIN_POSITIVE..threshold).contains(value)
             && scaled.variance(*value) <= f64::from(f32::EPSILON).powi(2) * along()
         {
             *value = 0.0;
