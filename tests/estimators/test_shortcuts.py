@@ -51,3 +51,10 @@ def test_lanczos_on_the_longer_side(shape, order, center):
 def test_noise_leaves_lanczos_for_a_matrix_on_the_shorter_side(shape, order):
     (model,) = checked_fits(np.asarray(gaussian(*shape, 5), order=order), 12, ["auto"])
     assert model.solver_ == ("gram" if order == "C" else "covariance_eigh")
+
+
+@pytest.mark.parametrize("noise", [0, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3])
+def test_more_float32_components_than_the_rank(noise):
+    data = gaussian(600, 3, 6) @ gaussian(3, 600, 7) + noise * gaussian(600, 600, 8)
+    models = checked_fits(data.astype("f4"), 5, ["lanczos", "auto"])
+    assert noise > 0 or models[1].solver_ == "lanczos"

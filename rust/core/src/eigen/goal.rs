@@ -144,6 +144,15 @@ impl Goal {
             Precision::Single => 1e-7,
             Precision::Double => 4e-15,
         };
-        (self.aim * value.abs()).max(rounding * norm.max(self.top)).max(1e-26 * self.largest)
+        let norm = norm.max(self.top);
+        // Later products still round in proportion to the pairs that were taken out.
+        let carried = if self.is_late_in_float32() { self.noise_per_singular / 2.0 } else { 0.0 };
+        let least = (rounding * norm).max(carried * norm.sqrt()).max(1e-26 * self.largest);
+        (self.aim * value.abs()).max(least)
+    }
+
+    /// Whether float32 products are to go on after some pairs were found.
+    pub fn is_late_in_float32(&self) -> bool {
+        self.arithmetic == Precision::Single && self.largest > 0.0
     }
 }

@@ -83,6 +83,10 @@ impl Search<'_> {
             let mut at_best = cost::usual_steps(count, block, goal.aim).max(done + 1.0);
             let mut at_this_pace = f64::INFINITY;
             if let Some(target) = Target::of(values, goal, block, krylov.room() == 0) {
+                // What is left is rounding, which never converges.
+                if target.keep == 0 && goal.is_late_in_float32() {
+                    return Ok(Some((Eigen::none(size), false)));
+                }
                 let pairs = krylov.coordinates(&ritz, target.keep.max(1))?;
                 let excesses = target.excesses(goal, values, &krylov.residuals(&pairs));
                 let excess = excesses.iter().copied().fold(0.0, f64::max);

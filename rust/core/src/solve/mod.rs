@@ -132,9 +132,9 @@ fn fit_columns(job: &Job, table: &dyn Table, settings: &Settings) -> Result<Mode
                 continue;
             }
             Err(Setback::NeedsDouble) => Precision::Double,
-            Err(Setback::GivesWay(allowed)) => {
+            Err(Setback::GivesWay) => {
                 lanczos_gave_way = true;
-                allowed.max(plan.allowed)
+                plan.allowed
             }
         };
         plan = plan::Plan::new(job, table, settings, allowed, lanczos_gave_way)?;

@@ -63,8 +63,8 @@ pub enum Setback {
     NeedsDouble,
     /// The cells should not have been rounded.
     TooRough,
-    /// Forming the matrix, in arithmetic no coarser than this, would cost less than Lanczos.
-    GivesWay(Precision),
+    /// Forming the matrix would cost less than Lanczos.
+    GivesWay,
 }
 
 pub type Outcome = std::result::Result<Found, Setback>;
@@ -125,12 +125,8 @@ impl<'a> Problem<'a> {
                 Route::Full => self.full(&goal)?,
                 Route::Lanczos => match self.lanczos(goal, &pairs, random)? {
                     Some(batch) => batch,
-                    None => {
-                        let is_fine = pairs.values.is_empty();
-                        let allowed =
-                            if is_fine { self.table.precision() } else { Precision::Double };
-                        return Ok(Err(Setback::GivesWay(allowed)));
-                    }
+                    None if goal.is_late_in_float32() => return Ok(Err(Setback::NeedsDouble)),
+                    None => return Ok(Err(Setback::GivesWay)),
                 },
                 Route::Gram if self.plan.may_round && matches!(formed, Formed::Gram(_)) => {
                     match self.corrected(self.form(formed)?, goal, random)? {
