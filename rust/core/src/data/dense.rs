@@ -235,6 +235,11 @@ impl Data for Dense<'_> {
         self.kind.size() == 1 && self.can_load_vectors()
     }
 
+    fn holds_floats_of(&self, precision: Precision) -> bool {
+        let kind = if precision == Precision::Single { Kind::F32 } else { Kind::F64 };
+        self.kind == kind && self.can_load_vectors()
+    }
+
     fn single_source(&self, preparation: &Preparation) -> Option<Box<dyn Source<f32> + '_>> {
         match self.kind {
             _ if !self.can_load_vectors() => None,

@@ -92,6 +92,11 @@ pub trait Data: Sync {
         false
     }
 
+    /// Whether products in this arithmetic can read the cells where they lie.
+    fn holds_floats_of(&self, _: Precision) -> bool {
+        false
+    }
+
     /// Products that visit the stored cells only, in arithmetic no coarser than is given.
     fn implicit(&self, _: &Preparation, _: Precision) -> Result<Option<ImplicitProducts<'_>>> {
         Ok(None)

@@ -56,8 +56,11 @@ impl<'a, T: Real> View<'a, T> {
 
     /// A packer for panels of at most `rows` rows.
     pub fn packer(self, rows: usize) -> Result<Packer<'a, T>> {
-        let lines = self.crosses_lines.then(|| Panel::row_major(TRANSPOSE_LINES, rows));
-        Ok(Packer { source: self.source, lines: lines.transpose()? })
+        // Short lines go more at a time, or starting each group would take longer than filling it.
+        let group = TRANSPOSE_LINES
+            * (64 / rows.max(1)).clamp(1, self.columns.div_ceil(TRANSPOSE_LINES).max(1));
+        let lines = self.crosses_lines.then(|| Panel::row_major(group, rows));
+        Ok(Packer { source: self.source, lines: lines.transpose()?, group })
     }
 
     /// A reader of left factors with at most this many rows and columns.
@@ -134,6 +137,7 @@ pub struct Packer<'a, T> {
     source: &'a dyn Source<T>,
     /// Holds lines on their way to being transposed.
     lines: Option<Panel<T>>,
+    group: usize,
 }
 
 impl<T: Real> Packer<'_, T> {
@@ -142,7 +146,7 @@ impl<T: Real> Packer<'_, T> {
         let Some(lines) = &mut self.lines else {
             return self.source.fill(panel, rows.start, columns.start);
         };
-        for group in pieces(columns.clone(), TRANSPOSE_LINES) {
+        for group in pieces(columns.clone(), self.group) {
             lines.reshape(group.len(), rows.len());
             self.source.fill(lines, group.start, rows.start);
             transpose(panel, (0, group.start - columns.start), lines);

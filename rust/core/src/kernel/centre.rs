@@ -38,25 +38,33 @@ fn sum_over_rows<T: Real>(
         let mut sum = [T::zero(); GROUP];
         for row in rows.by_ref().take(RUN) {
             let terms = terms(row);
-            (0..GROUP).for_each(|i| sum[i] += terms[i]);
+            for i in 0..GROUP {
+                sum[i] += terms[i];
+            }
         }
-        (0..GROUP).for_each(|i| total[i] += sum[i]);
+        for i in 0..GROUP {
+            total[i] += sum[i];
+        }
     }
     total
 }
 
-/// Centres the group of columns from `first` on, with zero for each missing cell.
+/// Centres the group of columns from `first` on, with zero for each missing cell. Unless there
+/// `MAY_BE_GAPS`, such a cell stays NaN.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)] // Indexed lanes are what the compiler vectorises.
-pub fn centre<T: Real>(panel: &mut Panel<T>, first: usize) -> Centred<T> {
+pub fn centre<T: Real, const MAY_BE_GAPS: bool>(panel: &mut Panel<T>, first: usize) -> Centred<T> {
     let zero = T::zero();
-    let present = |cell: T, value: T| if cell.is_nan() { zero } else { value };
-    let (mut count, mut mean) = ([zero; GROUP], [zero; GROUP]);
+    let present = |cell: T, value: T| if MAY_BE_GAPS && cell.is_nan() { zero } else { value };
+    let counted = if MAY_BE_GAPS { zero } else { T::narrow(panel.rows() as f64) };
+    let (mut count, mut mean) = ([counted; GROUP], [zero; GROUP]);
     let (mut min, mut max) = ([T::infinity(); GROUP], [T::neg_infinity(); GROUP]);
     for row in rows(panel, first) {
         let row = *row;
         for i in 0..GROUP {
-            count[i] += present(row[i], T::one());
+            if MAY_BE_GAPS {
+                count[i] += present(row[i], T::one());
+            }
             mean[i] += present(row[i], row[i]);
             min[i] = if row[i] < min[i] { row[i] } else { min[i] };
             max[i] = if row[i] > max[i] { row[i] } else { max[i] };
@@ -74,20 +82,28 @@ pub fn centre<T: Real>(panel: &mut Panel<T>, first: usize) -> Centred<T> {
         #[inline(always)]
         |row| {
             let (row, mut terms) = (*row, [zero; GROUP]);
-            (0..GROUP).for_each(|i| terms[i] = present(row[i], row[i] - mean[i]));
+            for i in 0..GROUP {
+                terms[i] = present(row[i], row[i] - mean[i]);
+            }
             terms
         },
     );
-    (0..GROUP).for_each(|i| residual[i] = residual[i] * share[i]);
+    for i in 0..GROUP {
+        residual[i] = residual[i] * share[i];
+    }
     let squares = sum_over_rows(
         panel,
         first,
         #[inline(always)]
         |slots| {
             let mut row = *slots;
-            (0..GROUP).for_each(|i| row[i] = present(row[i], row[i] - mean[i] - residual[i]));
+            for i in 0..GROUP {
+                row[i] = present(row[i], row[i] - mean[i] - residual[i]);
+            }
             *slots = row;
-            (0..GROUP).for_each(|i| row[i] = row[i] * row[i]);
+            for i in 0..GROUP {
+                row[i] = row[i] * row[i];
+            }
             row
         },
     );
@@ -97,6 +113,8 @@ pub fn centre<T: Real>(panel: &mut Panel<T>, first: usize) -> Centred<T> {
 #[inline(always)]
 pub fn multiply<T: Real>(panel: &mut Panel<T>, first: usize, factors: Lanes<T>) {
     for row in rows(panel, first) {
-        row.iter_mut().zip(factors).for_each(|(cell, factor)| *cell = *cell * factor);
+        for (cell, factor) in row.iter_mut().zip(factors) {
+            *cell = *cell * factor;
+        }
     }
 }

@@ -32,6 +32,8 @@ pub const PANEL_COLUMNS: usize = 1024;
 pub const PRODUCT_DEPTH: usize = 128;
 /// The same where each term comes from another line, and so from another page of memory.
 pub const CROSSING_DEPTH: usize = 32;
+/// With so many vectors, each page is used for long enough that the usual depth serves.
+pub const MANY_VECTORS: usize = 96;
 /// Lines converted at a time before they are transposed into a panel.
 pub const TRANSPOSE_LINES: usize = 16;
 

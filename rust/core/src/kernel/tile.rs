@@ -6,7 +6,7 @@ use pulp::{Simd, WithSimd};
 
 use super::ahead::prefetch;
 use super::level::multiply_pairs;
-use super::sizes::{CROSSING_DEPTH, PRODUCT_DEPTH, TILE_VECTORS};
+use super::sizes::{CROSSING_DEPTH, MANY_VECTORS, PRODUCT_DEPTH, TILE_VECTORS};
 use super::{Ahead, Level, Panel, Real};
 use crate::Result;
 use crate::runtime::pieces;
@@ -95,7 +95,11 @@ pub fn product<T: Real>(
             (false, 0)
         }
     };
-    let most_terms = if left.lines_are_rows { PRODUCT_DEPTH } else { CROSSING_DEPTH };
+    let most_terms = if left.lines_are_rows || right.columns() >= MANY_VECTORS {
+        PRODUCT_DEPTH
+    } else {
+        CROSSING_DEPTH
+    };
     for terms in pieces(0..depth, most_terms) {
         for strip in right.strips() {
             let block = Block {

@@ -1,6 +1,7 @@
 //! All that a covariance matrix needs to know of some rows. Two sets of moments merge exactly.
 
 mod columns;
+mod few_gaps;
 mod gaps;
 mod scatter;
 

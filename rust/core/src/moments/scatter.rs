@@ -3,7 +3,7 @@
 use nalgebra::DMatrix;
 
 use super::columns::guess_means;
-use super::{Columns, Gaps, Products, add_outer_product};
+use super::{Columns, Gaps, Products, add_outer_product, few_gaps};
 use crate::Result;
 use crate::data::{Data, MOST_DEFERRED, Precision, Preparation, Side, Source, View};
 use crate::kernel::Real;
@@ -63,6 +63,12 @@ pub(super) fn in_two_passes(
     columns.check_range()?;
     let allowed = if columns.fit_single_precision() { allowed } else { Precision::Double };
     let centring = Preparation::centring(&columns.means);
+    if columns.has_missing() && data.stored().is_none() && data.shape().1 <= few_gaps::MOST_COLUMNS
+    {
+        let (scatter, gaps) = few_gaps::scatter_and_gaps(job, &*data.source(&centring))?;
+        let (gaps, arithmetic) = (Some(gaps), Precision::Double);
+        return Ok((columns, Products { scatter, gaps, arithmetic, rounding: Vec::new() }));
+    }
     let filling = Preparation { fill: columns.has_missing().then_some(&columns.means), ..centring };
     let prepared = Prepared::in_panels(data, &filling, allowed);
     let may_defer = data.stored().is_some() && columns.squared_mean_ratios() <= MOST_DEFERRED;

@@ -12,7 +12,8 @@ use crate::Result;
 use crate::algebra::{dot, row_chunks, view_mut};
 use crate::data::{Reader, View};
 use crate::kernel::sizes::{
-    CROSSING_DEPTH, CROSSING_ROWS, PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS, READ_COST,
+    CROSSING_DEPTH, CROSSING_ROWS, MANY_VECTORS, PANEL_BYTES, PANEL_COLUMNS, PANEL_ROWS,
+    PRODUCT_DEPTH, READ_COST,
 };
 use crate::kernel::tile::{Cells, Store, product};
 use crate::kernel::write::write_out;
@@ -42,7 +43,11 @@ fn panel_rows<T>(view: &View<T>, columns: usize, vectors: usize) -> usize {
 
 /// The columns of a panel, where its rows need not be whole.
 fn panel_columns<T>(view: &View<T>, vectors: usize) -> usize {
-    let lines = if vectors <= 16 { CROSSING_DEPTH / 2 } else { CROSSING_DEPTH };
+    let lines = match vectors {
+        ..=16 => CROSSING_DEPTH / 2,
+        MANY_VECTORS.. => PRODUCT_DEPTH,
+        _ => CROSSING_DEPTH,
+    };
     view.columns.min(if view.crosses_lines { lines } else { PANEL_COLUMNS })
 }
 

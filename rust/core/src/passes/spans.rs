@@ -73,8 +73,12 @@ impl<T: Real> Spans<'_, T> {
             Cells { cells: &cells, lines: count, length: rows, stride: rows, lines_are_rows: true };
         let work_per_column = rows * (count + READ_COST) + count * READ_COST;
         let threads = job.threads_for(size.saturating_mul(work_per_column));
-        // Packing is quickest within the first cache.
-        let height = rows.min(if count > FEW_WEIGHTS { PRODUCT_DEPTH } else { 16 });
+        // Packing rows is quickest within the first cache; columns are best read in long runs.
+        let height = rows.min(if count > FEW_WEIGHTS || !self.data.lines_are_rows() {
+            PRODUCT_DEPTH
+        } else {
+            16
+        });
         let width = size.min(if count > 8 { 8 } else { 16 } * Panel::<T>::tile_width());
         job.begin("projecting", size);
         job.map(threads, row_chunks(out, threads), |(start, out)| {

@@ -82,7 +82,14 @@ impl<'a> Costs<'a> {
             None => {
                 let readings = if crosses_lines && is_large && !changes_side { 1.6 } else { 1.0 };
                 let [reading, per_vector] = if is_large { FROM_MEMORY } else { FROM_CACHE };
-                let (reading, per_vector) = (per_cell(readings * reading), per_cell(per_vector));
+                let is_packed = settings.impute || !data.holds_floats_of(arithmetic);
+                let packing = match (is_packed, is_large) {
+                    (false, _) => 0.0,
+                    (true, false) => DENSE_PACKING / 3.0,
+                    (true, true) => DENSE_PACKING,
+                };
+                let reading = per_cell(readings * reading + packing);
+                let per_vector = per_cell(per_vector);
                 (cost::Product { reading, per_vector, widest }, DENSE_PACKING)
             }
         };

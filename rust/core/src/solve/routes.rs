@@ -182,7 +182,7 @@ impl<'a> Problem<'a> {
         out: MatMut<f64>,
     ) -> Result<()> {
         let data = self.held()?;
-        let may_defer = may_defer && data.lines_are_rows();
+        let may_defer = may_defer && data.lines_are_rows() && data.holds_floats_of(arithmetic);
         let preparation = if may_defer { self.deferring() } else { self.scaled.preparation() };
         if data.stored().is_some() {
             let gains = vec![1.0; weights.ncols()];

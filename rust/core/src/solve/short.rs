@@ -67,18 +67,18 @@ pub fn columns_and_gram(
     let columns = Columns { rows, means, squares, minima, range, missing, offset: 0.0 };
     let is_sound =
         is_exact && ((single.is_none() && !plan.may_round) || columns.fit_single_precision());
-    Ok(gram.filter(|gram| is_sound && gram.trace().is_finite()).map(|gram| (columns, gram)))
+    Ok((is_sound && gram.trace().is_finite()).then_some((columns, gram)))
 }
 
-/// Prepares the cells as `T`, and multiplies them as `P`. `None` if a cell is missing, and there
-/// is no list to count it in.
+/// Prepares the cells as `T`, and multiplies them as `P`. A missing cell makes the matrix NaN,
+/// unless there is a list to count it in.
 fn sum<T: Real, P: Real>(
     job: &Job,
     threads: usize,
     spans: &Spans<T>,
     scale: Scale,
     lists: &mut Lists<Vec<f64>>,
-) -> Result<Option<DMatrix<f64>>> {
+) -> Result<DMatrix<f64>> {
     let (rows, size) = spans.shape();
     let mut rest = lists.each_mut().map(Vec::as_mut_slice);
     let tasks = parts(size, threads, GRAM_DEPTH).map(|part| {
@@ -90,11 +90,10 @@ fn sum<T: Real, P: Real>(
         job.map(threads, tasks, |(part, lists)| sum_part::<T, P>(job, spans, part, scale, lists))?;
     let mut gram = zero_matrix(rows, rows)?;
     for share in shares {
-        let Some(share) = share else { return Ok(None) };
         share.add_transpose_to(view_mut(&mut gram));
     }
     mirror_upper(job, &mut gram)?;
-    Ok(Some(gram))
+    Ok(gram)
 }
 
 fn sum_part<T: Real, P: Real>(
@@ -103,7 +102,7 @@ fn sum_part<T: Real, P: Real>(
     part: Range<usize>,
     scale: Scale,
     mut lists: Lists<&mut [f64]>,
-) -> Result<Option<Sum<P>>> {
+) -> Result<Sum<P>> {
     let rows = spans.shape().0;
     let are_few = rows <= FEW_LINES;
     let depth = if are_few { run_of_few_lines(rows) } else { GRAM_DEPTH };
@@ -116,15 +115,22 @@ fn sum_part<T: Real, P: Real>(
     let mut turned = (!are_few).then(|| Panel::in_strips(depth, rows)).transpose()?;
     let sum = if are_few { Panel::row_major(rows, rows) } else { Panel::in_strips(rows, rows) };
     let mut sum = Sum::new(sum?).triangular(true);
-    let (mut pace, mut is_complete) = (job.pace(rows * (rows / 2 + READ_COST)), true);
+    let mut pace = job.pace(rows * (rows / 2 + READ_COST));
     spans.for_each_span(part.clone(), |view, span| {
         let mut packer = view.packer(rows)?;
         for columns in pieces(span, depth) {
             for piece in pieces(columns.clone(), width) {
                 packer.pack(&mut block, &(0..rows), &piece);
-                is_complete &= vectorized(
+                let at = piece.start - part.start;
+                vectorized(
                     #[inline(always)]
-                    || prepare(&mut block, scale, &mut lists, piece.start - part.start),
+                    || {
+                        if lists[MISSING].is_empty() {
+                            prepare::<T, false>(&mut block, scale, &mut lists, at);
+                        } else {
+                            prepare::<T, true>(&mut block, scale, &mut lists, at);
+                        }
+                    },
                 );
                 if let Some(panel) = &mut turned {
                     transpose(panel, (piece.start - columns.start, 0), converted.of(&block));
@@ -143,33 +149,33 @@ fn sum_part<T: Real, P: Real>(
         }
         Ok(())
     })?;
-    Ok((is_complete || !lists[MISSING].is_empty()).then_some(sum))
+    Ok(sum)
 }
 
-/// Centres and scales a block, and records its statistics from the place `at` on. Returns
-/// whether no cell was missing.
+/// Centres and scales a block, and records its statistics from the place `at` on.
 #[inline(always)]
-fn prepare<T: Real>(
+fn prepare<T: Real, const MAY_BE_GAPS: bool>(
     block: &mut Panel<T>,
     scale: Scale,
     lists: &mut Lists<&mut [f64]>,
     at: usize,
-) -> bool {
-    let (rows, mut is_complete) = (block.rows() as f64, true);
+) {
+    let rows = block.rows() as f64;
     for group in pieces(0..block.columns(), GROUP) {
-        let Centred { count, mean, squares, min, max } = centre(block, group.start);
+        let Centred { count, mean, squares, min, max } =
+            centre::<T, MAY_BE_GAPS>(block, group.start);
         let mut found = [[0.0; GROUP]; 6];
         for i in 0..GROUP {
             (found[0][i], found[1][i]) = two_sum(mean[0][i].widen(), mean[1][i].widen());
             (found[2][i], found[3][i]) = (squares[i].widen(), min[i].widen());
             (found[4][i], found[5][i]) = (max[i].widen() - min[i].widen(), rows - count[i].widen());
-            is_complete &= (found[5][i] == 0.0) | (i >= group.len());
         }
         for (list, found) in lists.iter_mut().zip(&found) {
-            match list.get_mut(at + group.start..at + group.end) {
-                Some(slots) if slots.len() == GROUP => slots.copy_from_slice(found),
-                Some(slots) => slots.copy_from_slice(&found[..slots.len()]),
-                None => {}
+            let slots = list.get_mut(at + group.start..at + group.end).unwrap_or_default();
+            // A copy of a length that is not fixed would be a call.
+            match slots.first_chunk_mut::<GROUP>() {
+                Some(whole) => *whole = *found,
+                None => slots.iter_mut().zip(found).for_each(|(slot, &value)| *slot = value),
             }
         }
         if scale != Scale::Nothing {
@@ -181,9 +187,10 @@ fn prepare<T: Real>(
             }
             let (mut divisors, mut factors) = ([0.0; GROUP], [T::zero(); GROUP]);
             scale.divisors(&mut divisors, &variances, range, &magnitudes);
-            (0..GROUP).for_each(|i| factors[i] = T::narrow(divisors[i].recip()));
+            for i in 0..GROUP {
+                factors[i] = T::narrow(divisors[i].recip());
+            }
             multiply(block, group.start, factors);
         }
     }
-    is_complete
 }
