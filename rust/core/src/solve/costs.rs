@@ -82,11 +82,12 @@ impl<'a> Costs<'a> {
             None => {
                 let readings = if crosses_lines && is_large && !changes_side { 1.6 } else { 1.0 };
                 let [reading, per_vector] = if is_large { FROM_MEMORY } else { FROM_CACHE };
-                let is_packed = settings.impute || !data.holds_floats_of(arithmetic);
-                let packing = match (is_packed, is_large) {
-                    (false, _) => 0.0,
-                    (true, false) => DENSE_PACKING / 3.0,
+                // From memory, integers take as much longer to convert as they are quicker to read.
+                let packing = match (settings.impute, is_large) {
                     (true, true) => DENSE_PACKING,
+                    (false, true) => 0.0,
+                    (false, false) if data.holds_floats_of(arithmetic) => 0.0,
+                    (_, false) => DENSE_PACKING / 3.0,
                 };
                 let reading = per_cell(readings * reading + packing);
                 let per_vector = per_cell(per_vector);
