@@ -17,7 +17,7 @@ use crate::kernel::write::write_out;
 use crate::kernel::{Panel, Real};
 use crate::runtime::{Job, pieces};
 
-/// A multiple of the width of every panel that is cut from a span.
+/// A multiple of the width of most panels that are cut from a span.
 const SPAN: usize = 3 * 1024;
 /// With no more weights, packing the cells takes as long as multiplying them.
 const FEW_WEIGHTS: usize = 32;

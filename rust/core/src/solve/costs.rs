@@ -14,12 +14,9 @@ use crate::passes::can_pair;
 use crate::runtime::Job;
 use crate::{Error, Result};
 
-/// Costs for each float64 cell, on one thread: packing it; and in a pass of Lanczos, reading it and
-/// both products with one vector.
+/// The cost of packing a float64 cell, on one thread.
 const DENSE_PACKING: f64 = 0.35;
 const SPARSE_PACKING: f64 = 1.2;
-const FROM_CACHE: [f64; 2] = [0.1, 0.028];
-const FROM_MEMORY: [f64; 2] = [0.33, 0.016];
 /// Lanczos may take a side that is up to this many times as long as the other.
 const LONGER_SIDE: usize = 3;
 /// Both products of one stored cell of a sparse matrix with a block.
@@ -30,6 +27,25 @@ const WORTH_A_TRIAL: f64 = 20.0;
 const SMALL: usize = 64;
 /// Narrower data gains less from 16-bit products than rounding it costs.
 const FEWEST_ROUNDED: usize = 192;
+
+/// What a pass of Lanczos costs for each cell, in the same terms: reading it, and both products
+/// with one vector.
+fn dense_pass(
+    data: &dyn Data,
+    impute: bool,
+    arithmetic: Precision,
+    crosses_lines: bool,
+) -> [f64; 2] {
+    let (rows, columns) = data.shape();
+    let cell_bytes = if arithmetic == Precision::Single { 4 } else { 8 };
+    if rows * columns <= CACHE_BYTES / cell_bytes {
+        let is_packed = impute || !data.holds_floats_of(arithmetic);
+        return [0.1 + if is_packed { DENSE_PACKING / 3.0 } else { 0.0 }, 0.028];
+    }
+    // From memory, integers take as much longer to convert as they are quicker to read.
+    let reading = if crosses_lines { 0.53 } else { 0.33 };
+    [reading + if impute { DENSE_PACKING } else { 0.0 }, 0.016]
+}
 
 pub struct Costs<'a> {
     job: &'a Job<'a>,
@@ -67,7 +83,6 @@ impl<'a> Costs<'a> {
         let per_cell = |cost: f64| cells * cost / narrowing as f64 / threads;
         let crosses_lines = data.lines_are_rows() != (side == Side::Columns);
         let widest = BUNDLE * narrowing;
-        let is_large = cells * 8.0 / narrowing as f64 > CACHE_BYTES as f64;
         // A panel that crosses the lines is too large to stay near between its two products. If
         // the other side is not much longer, Lanczos takes that one.
         let changes_side = crosses_lines
@@ -80,17 +95,9 @@ impl<'a> Costs<'a> {
                 (cost::Product { reading: cost, per_vector: 0.0, widest }, SPARSE_PACKING)
             }
             None => {
-                let readings = if crosses_lines && is_large && !changes_side { 1.6 } else { 1.0 };
-                let [reading, per_vector] = if is_large { FROM_MEMORY } else { FROM_CACHE };
-                // From memory, integers take as much longer to convert as they are quicker to read.
-                let packing = match (settings.impute, is_large) {
-                    (true, true) => DENSE_PACKING,
-                    (false, true) => 0.0,
-                    (false, false) if data.holds_floats_of(arithmetic) => 0.0,
-                    (_, false) => DENSE_PACKING / 3.0,
-                };
-                let reading = per_cell(readings * reading + packing);
-                let per_vector = per_cell(per_vector);
+                let crosses_lines = crosses_lines && !changes_side;
+                let [reading, per_vector] =
+                    dense_pass(data, settings.impute, arithmetic, crosses_lines).map(per_cell);
                 (cost::Product { reading, per_vector, widest }, DENSE_PACKING)
             }
         };
