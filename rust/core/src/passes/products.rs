@@ -25,12 +25,15 @@ use crate::runtime::{Job, parts, pieces};
 pub type Finish<'a, T> = &'a (dyn Fn(usize, &mut Panel<T>) + Sync);
 
 /// The rows of a panel that has `columns` columns and is multiplied by `vectors` vectors.
-fn panel_rows<T>(view: &View<T>, columns: usize, vectors: usize) -> usize {
+fn panel_rows<T: Real>(view: &View<T>, columns: usize, vectors: usize) -> usize {
     // More rows share each fetch of large weights, and make longer runs of a crossed line.
     let fewest = if view.crosses_lines || vectors.min(columns) > 32 {
         64
     } else if vectors > columns {
         8
+    } else if view.deferred().is_some() {
+        // With no packed copy to keep in cache, there is room for more.
+        32
     } else {
         16
     };
